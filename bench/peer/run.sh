@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Runs the Kafka Streams peer, building it first if its source changed. Needs Java 17 and Maven.
+#   BROKERS=127.0.0.1:9092 IN=in OUT=out GROUP=app STATE=/tmp/state run.sh [setting=value ...]
+#   run.sh build
+# Peer.java lists the other variables. The script becomes the JVM, so signals reach it.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+version=$(cat "$here/pom.xml" "$here"/src/main/java/*.java | cksum | cut -d' ' -f1)
+build=${XDG_CACHE_HOME:-$HOME/.cache}/bank-balance/peer-$version
+
+mkdir -p "$build"
+(
+  flock 9
+  if [[ ! -f $build/built ]]; then
+    cp -r "$here/pom.xml" "$here/src" "$build"
+    mvn -B -q -f "$build/pom.xml" compile dependency:copy-dependencies >&2
+    touch "$build/built"
+  fi
+) 9>"$build/lock"
+
+[[ ${1:-} == build ]] && exit
+exec java -Xmx1g -XX:+UseParallelGC -cp "$build/target/classes:$build/target/dependency/*" Peer "$@"

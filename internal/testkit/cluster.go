@@ -1,0 +1,88 @@
+package testkit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Cluster is real Kafka that belongs to one test, which may kill and restart its nodes.
+type Cluster struct {
+	*Broker
+	env []string
+}
+
+// PrivateKafka starts real brokers, numbered from 1, with extra properties given as "key=value".
+// It skips the test unless the run is on real Kafka. Each broker takes several seconds to start.
+func PrivateKafka(t testing.TB, brokers int, properties ...string) *Cluster {
+	t.Helper()
+	NeedRealKafka(t)
+	env := append(os.Environ(),
+		"KAFKA_SIZE=small",
+		"KAFKA_BROKERS="+strconv.Itoa(brokers),
+		"KAFKA_PORT="+strconv.Itoa(freePorts(t, 2*brokers)),
+		"KAFKA_DIR="+filepath.Join(t.TempDir(), "kafka"))
+	stopAtEnd(t, env)
+	addr := kafkaScript(t, env, append([]string{"start"}, properties...)...)
+	cluster := &Cluster{connect(t, strings.TrimSpace(addr)), env}
+	Eventually(t, func() error {
+		metadata, err := cluster.Admin.BrokerMetadata(cluster.Context())
+		if err == nil && len(metadata.Brokers) < brokers {
+			return fmt.Errorf("%d of %d brokers are up", len(metadata.Brokers), brokers)
+		}
+		return err
+	})
+	return cluster
+}
+
+// stopAtEnd stops the cluster when a pipe closes, which happens even if the test binary crashes.
+func stopAtEnd(t testing.TB, env []string) {
+	t.Helper()
+	stop := exec.Command("sh", "-c", `trap '' INT; cat; exec "$0" stop`, Path("scripts/kafka.sh"))
+	stop.Env = env
+	pipe, err := stop.StdinPipe()
+	Must(t, err)
+	Must(t, stop.Start())
+	t.Cleanup(func() { Must(t, errors.Join(pipe.Close(), stop.Wait())) })
+}
+
+// Kill ends a node with SIGKILL.
+func (c *Cluster) Kill(node int32) {
+	c.t.Helper()
+	kafkaScript(c.t, c.env, "kill", fmt.Sprint(node))
+}
+
+// Restart shuts a node down if it runs, and starts it on its data.
+func (c *Cluster) Restart(node int32) {
+	c.t.Helper()
+	kafkaScript(c.t, c.env, "restart", fmt.Sprint(node))
+}
+
+// KafkaTool runs one of Kafka's tools, named by its class, and returns its standard output.
+func KafkaTool(t testing.TB, class string, args ...string) string {
+	t.Helper()
+	return kafkaScript(t, nil, append([]string{"java", class}, args...)...)
+}
+
+// KafkaClasspath returns the class path of Kafka's jars, Kafka Streams included.
+func KafkaClasspath(t testing.TB) string {
+	t.Helper()
+	return strings.TrimSpace(kafkaScript(t, nil, "classpath"))
+}
+
+func kafkaScript(t testing.TB, env []string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	script := exec.Command(Path("scripts/kafka.sh"), args...)
+	script.Env, script.Stderr = env, &stderr
+	stdout, err := script.Output()
+	if err != nil {
+		t.Fatalf("kafka.sh %s: %v\n%s%s", strings.Join(args, " "), err, stdout, &stderr)
+	}
+	return string(stdout)
+}

@@ -1,0 +1,162 @@
+package testkit
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Message is a Kafka request, or the reply to one, on its way through a Proxy.
+type Message struct {
+	Key   kmsg.Key
+	Reply bool
+	// Bytes is the message as it travels. A rule may search it, for a topic's name for example.
+	Bytes []byte
+}
+
+// Verdict says what becomes of a Message.
+type Verdict int
+
+const (
+	// Pass delivers the message.
+	Pass Verdict = iota
+	// Drop loses the message and leaves the connection open.
+	Drop
+	// Cut loses the message and closes the connection.
+	Cut
+)
+
+// Rule judges each message, on the goroutine of its connection and direction. It delays a message by
+// blocking; a request is then delivered even if its client has hung up.
+type Rule func(Message) Verdict
+
+// Proxy stands between clients and a cluster of one broker. It puts its own address in the broker's
+// replies, so a client that starts at Addr never goes around it.
+type Proxy struct {
+	// Addr is the value for --bootstrap-server.
+	Addr string
+
+	broker string
+	// The broker's and the proxy's host and port, as replies spell them.
+	brokerEndpoint, ownEndpoint []byte
+	rule                        atomic.Pointer[Rule]
+}
+
+// Proxy starts a proxy that passes everything.
+func (b *Broker) Proxy() *Proxy {
+	b.t.Helper()
+	return b.ProxyAt(FreeAddr(b.t))
+}
+
+// ProxyAt is Proxy at a given loopback address: to a client that is waiting there, the broker comes up.
+func (b *Broker) ProxyAt(addr string) *Proxy {
+	b.t.Helper()
+	metadata, err := b.Admin.BrokerMetadata(b.Context())
+	Must(b.t, err)
+	if len(metadata.Brokers) != 1 {
+		b.t.Fatalf("a proxy serves one broker, not %d", len(metadata.Brokers))
+	}
+	listener, err := net.Listen("tcp", addr)
+	Must(b.t, err)
+	context.AfterFunc(b.t.Context(), func() { _ = listener.Close() })
+
+	node := metadata.Brokers[0]
+	p := &Proxy{
+		Addr:           addr,
+		broker:         b.Addr,
+		brokerEndpoint: binary.BigEndian.AppendUint32([]byte(node.Host), uint32(node.Port)),
+		ownEndpoint:    binary.BigEndian.AppendUint32([]byte(node.Host), uint32(listener.Addr().(*net.TCPAddr).Port)),
+	}
+	p.Set(nil)
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go p.serve(b.t.Context(), client)
+		}
+	}()
+	return p
+}
+
+// Set replaces the rule. Nil passes everything.
+func (p *Proxy) Set(rule Rule) {
+	if rule == nil {
+		rule = func(Message) Verdict { return Pass }
+	}
+	p.rule.Store(&rule)
+}
+
+// Once sets a rule that leaves the next request of a kind, or the next reply to one, to act, and passes
+// all else. The channel closes when act has returned.
+func (p *Proxy) Once(key kmsg.Key, reply bool, act func() Verdict) <-chan struct{} {
+	var taken atomic.Bool
+	done := make(chan struct{})
+	p.Set(func(m Message) Verdict {
+		if m.Key != key || m.Reply != reply || taken.Swap(true) {
+			return Pass
+		}
+		defer close(done)
+		return act()
+	})
+	return done
+}
+
+func (p *Proxy) serve(ctx context.Context, client net.Conn) {
+	broker, err := net.Dial("tcp", p.broker)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	hangUp := func() { _, _ = client.Close(), broker.Close() }
+	defer context.AfterFunc(ctx, hangUp)()
+	defer hangUp()
+
+	var keys sync.Map // A reply carries only its request's correlation id.
+	go func() {
+		defer hangUp()
+		p.relay(client, broker, func(frame []byte) Message {
+			key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
+			keys.Store(binary.BigEndian.Uint32(frame[8:]), key)
+			return Message{Key: key, Bytes: frame}
+		})
+	}()
+	p.relay(broker, client, func(frame []byte) Message {
+		stored, _ := keys.LoadAndDelete(binary.BigEndian.Uint32(frame[4:]))
+		key, _ := stored.(kmsg.Key)
+		if key == kmsg.Metadata || key == kmsg.FindCoordinator || key == kmsg.DescribeCluster {
+			frame = bytes.ReplaceAll(frame, p.brokerEndpoint, p.ownEndpoint)
+		}
+		return Message{Key: key, Reply: true, Bytes: frame}
+	})
+}
+
+func (p *Proxy) relay(from io.Reader, to io.Writer, parse func(frame []byte) Message) {
+	for frame, err := readFrame(from); err == nil; frame, err = readFrame(from) {
+		message := parse(frame)
+		switch (*p.rule.Load())(message) {
+		case Cut:
+			return
+		case Drop:
+		case Pass:
+			if _, err := to.Write(message.Bytes); err != nil {
+				return
+			}
+		}
+	}
+}
+
+// readFrame returns a message with the four bytes of size that precede it.
+func readFrame(from io.Reader) ([]byte, error) {
+	var size [4]byte
+	if _, err := io.ReadFull(from, size[:]); err != nil {
+		return nil, err
+	}
+	frame := make([]byte, len(size)+int(binary.BigEndian.Uint32(size[:])))
+	copy(frame, size[:])
+	_, err := io.ReadFull(from, frame[len(size):])
+	return frame, err
+}

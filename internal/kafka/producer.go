@@ -78,7 +78,7 @@ func producerSettings(config Config) *sarama.Config {
 	settings.Producer.Retry.Max = 3000 // five minutes of answers such as NOT_ENOUGH_REPLICAS
 	settings.Producer.Retry.Backoff = producerRetryPause
 	settings.Producer.Transaction.Retry.Max = 0
-	settings.Producer.Partitioner = newJavaPartitioner
+	settings.Producer.Partitioner = newStickyPartitioner
 	return settings
 }
 
@@ -230,17 +230,17 @@ func (e *envelope) fill(topic string, key, value []byte) {
 
 func (e *envelope) size() int64 { return int64(len(e.memory) + envelopeBytes) }
 
-// A javaPartitioner places keys by murmur2, and records without one in runs.
-type javaPartitioner struct {
+// A stickyPartitioner places keys by murmur2, and records without one in runs.
+type stickyPartitioner struct {
 	keyed   sarama.Partitioner
 	keyless int64
 }
 
-func newJavaPartitioner(topic string) sarama.Partitioner {
-	return &javaPartitioner{keyed: sarama.NewMurmur2Partitioner(topic), keyless: rand.Int64N(1<<20) * keylessRun}
+func newStickyPartitioner(topic string) sarama.Partitioner {
+	return &stickyPartitioner{keyed: sarama.NewMurmur2Partitioner(topic), keyless: rand.Int64N(1<<20) * keylessRun}
 }
 
-func (p *javaPartitioner) Partition(message *sarama.ProducerMessage, partitions int32) (int32, error) {
+func (p *stickyPartitioner) Partition(message *sarama.ProducerMessage, partitions int32) (int32, error) {
 	if message.Key != nil {
 		return p.keyed.Partition(message, partitions)
 	}
@@ -249,4 +249,4 @@ func (p *javaPartitioner) Partition(message *sarama.ProducerMessage, partitions 
 	return int32(run % int64(partitions)), nil
 }
 
-func (*javaPartitioner) RequiresConsistency() bool { return true }
+func (*stickyPartitioner) RequiresConsistency() bool { return true }

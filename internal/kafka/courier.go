@@ -1,0 +1,172 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+const (
+	// partitionsRefresh is how soon a Producer takes up partitions that were added to its topic.
+	partitionsRefresh = 5 * time.Second
+	// kafkaDefaultBatchBytes is assumed of a topic whose settings we may not read.
+	kafkaDefaultBatchBytes = 1 << 20
+)
+
+// refusals are the answers to a batch that sending it again cannot change, beside the Permanent ones.
+var refusals = []error{
+	sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge, sarama.ErrInvalidRecord, sarama.ErrInvalidMessage,
+	sarama.ErrInvalidTimestamp, sarama.ErrInvalidRequiredAcks, sarama.ErrUnsupportedForMessageFormat,
+	sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch,
+}
+
+// A courier delivers batches to one topic as an idempotent producer. Each partition has one batch on its way,
+// which is sent again unchanged until it is answered; the broker knows a copy by its sequence number.
+type courier struct {
+	client    *Client
+	topic     Topic
+	described time.Time
+	settings  Settings
+	id        int64
+	epoch     int16
+	sequences map[Partition]int32
+}
+
+func newCourier(client *Client, spec TopicSpec) (*courier, error) {
+	if err := client.WaitForBrokers(); err != nil {
+		return nil, err
+	}
+	c := &courier{client: client, described: time.Now(), sequences: map[Partition]int32{}}
+	return c, client.persist(func() (err error) {
+		if c.topic, err = client.CreateTopic(spec); err != nil {
+			return err
+		}
+		if c.settings, err = client.Settings(spec.Name); errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+			c.settings.MaxBatchBytes = kafkaDefaultBatchBytes
+		} else if err != nil {
+			return err
+		}
+		return client.anyBroker(c.takeID)
+	})
+}
+
+func (c *courier) takeID(conn *sarama.Broker) error {
+	res, err := conn.InitProducerID(&sarama.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
+	if err != nil {
+		return err
+	}
+	if errors.Is(res.Err, sarama.ErrClusterAuthorizationFailed) { // the answer to one who may write to no topic at all
+		return fmt.Errorf("writing to topic %s: %w", c.topic.Name, sarama.ErrTopicAuthorizationFailed)
+	}
+	c.id, c.epoch = res.ProducerID, res.ProducerEpoch
+	return check(res.Err)
+}
+
+// outboxes returns an empty Outbox for each partition, reusing the given ones.
+func (c *courier) outboxes(used []*Outbox) []*Outbox {
+	if time.Since(c.described) > partitionsRefresh {
+		topics, _ := c.client.topicsOnce([]string{c.topic.Name}) // on failure, the known partitions serve
+		c.topic.Partitions, c.described = max(c.topic.Partitions, topics[c.topic.Name].Partitions), time.Now()
+	}
+	for _, box := range used {
+		box.Reset()
+	}
+	for index := int32(len(used)); index < c.topic.Partitions; index++ {
+		used = append(used, NewOutbox(c.topic.Partition(index), c.settings))
+	}
+	return used
+}
+
+// deliver returns once every record is acknowledged, a batch is refused, or the Client has ended.
+func (c *courier) deliver(boxes []*Outbox, acknowledge func(records int)) error {
+	lanes := map[Partition]*lane{}
+	for _, box := range boxes {
+		if box.Len() > 0 {
+			lanes[box.Partition] = &lane{boxes: []*Outbox{box}}
+		}
+	}
+	for len(lanes) > 0 {
+		unanswered := map[Partition]*sarama.RecordBatch{}
+		for p, l := range lanes {
+			if unanswered[p] = c.nextBatch(p, l); len(l.boxes) == 0 {
+				delete(lanes, p)
+			}
+		}
+		if err := c.client.persist(func() error { return c.attempt(unanswered, acknowledge) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *courier) nextBatch(p Partition, l *lane) *sarama.RecordBatch {
+	batch, _ := l.cut()
+	batch.IsTransactional, batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = false, c.id, c.epoch, c.sequences[p]
+	c.sequences[p] = (batch.FirstSequence + int32(len(batch.Records))) & math.MaxInt32 // Kafka wraps to 0
+	return batch
+}
+
+// attempt sends each batch once, and removes those that are acknowledged.
+func (c *courier) attempt(unanswered map[Partition]*sarama.RecordBatch, acknowledge func(records int)) error {
+	var mu sync.Mutex // guards unanswered
+	batches := maps.Clone(unanswered)
+	return c.client.atLeaders(slices.Collect(maps.Keys(batches)), func(conn *sarama.Broker, led []Partition) error {
+		req := &sarama.ProduceRequest{Version: 8, RequiredAcks: sarama.WaitForAll, Timeout: int32(c.client.Timeout.Milliseconds())}
+		for _, p := range led {
+			req.AddBatch(p.Topic, p.Index, batches[p])
+		}
+		res, failure := conn.Produce(req)
+		if failure != nil {
+			return failure
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, p := range led {
+			if err := answerTo(res, p); err != nil {
+				failure = p.wrap(err)
+				continue
+			}
+			acknowledge(len(batches[p].Records))
+			delete(unanswered, p)
+		}
+		return failure
+	})
+}
+
+func answerTo(res *sarama.ProduceResponse, p Partition) error {
+	block := res.GetBlock(p.Topic, p.Index)
+	switch {
+	case block == nil:
+		return errIncomplete
+	case errors.Is(block.Err, sarama.ErrDuplicateSequenceNumber):
+		return nil
+	case errors.Is(block.Err, sarama.ErrOutOfOrderSequenceNumber):
+		return fmt.Errorf("the broker no longer has records that it acknowledged: %w", block.Err)
+	}
+	return check(block.Err)
+}
+
+// persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
+func (c *Client) persist(call func() error) error {
+	const logAfter, logEvery = time.Second, 30 * time.Second
+	logAt := time.Now().Add(logAfter)
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		err := call()
+		if err == nil || Permanent(err) || isAny(err, refusals...) || c.ctx.Err() != nil {
+			return err
+		}
+		if time.Now().After(logAt) {
+			logAt = time.Now().Add(logEvery)
+			slog.Warn("waiting for Kafka", "address", strings.Join(c.config.Brokers, ","), "error", err)
+		}
+		c.sleep(pause)
+	}
+}

@@ -1,0 +1,45 @@
+package kafka
+
+import (
+	"fmt"
+
+	"github.com/IBM/sarama"
+)
+
+// A Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s partition %d", p.Topic, p.Index) }
+
+func (p Partition) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", p, err)
+}
+
+func byTopic(partitions []Partition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, p := range partitions {
+		topics[p.Topic] = append(topics[p.Topic], p.Index)
+	}
+	return topics
+}
+
+// A Hasher places keys as the Java client does. It serves one goroutine, and the zero value is ready.
+type Hasher struct {
+	key     sarama.ByteEncoder
+	message sarama.ProducerMessage
+}
+
+var murmur2 = sarama.NewMurmur2Partitioner("")
+
+// Home returns the partition, of n, to which key belongs.
+func (h *Hasher) Home(key []byte, n int32) int32 {
+	h.key, h.message.Key = key, &h.key
+	home, _ := murmur2.Partition(&h.message, n) // bytes always encode
+	return home
+}

@@ -1,0 +1,199 @@
+package kafka
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+// A Writer writes Kafka transactions under one producer epoch, one call at a time.
+//
+// It never repeats a request whose fate is unknown: a late copy of EndTxn could end the
+// next transaction. After any error it is spent. A new Writer takes a new epoch, which
+// settles the open transaction and makes the broker refuse whatever is still on its way.
+type Writer struct {
+	// ID is the producer id that the Writer's batches carry.
+	ID int64
+
+	client    *Client
+	name      coordinated
+	epoch     int16
+	sequences map[Partition]int32
+	added     map[Partition]bool // to the open transaction
+}
+
+// NewWriter takes a new epoch for the transactional id, which fences any other holder of it.
+// The broker aborts a transaction that is open for longer than timeout.
+func (c *Client) NewWriter(transactionalID string, timeout time.Duration) (*Writer, error) {
+	w := &Writer{
+		client: c, name: coordinated{sarama.CoordinatorTransaction, transactionalID},
+		sequences: map[Partition]int32{}, added: map[Partition]bool{},
+	}
+	return w, c.retry(func() error {
+		return c.atCoordinator(w.name, func(conn *sarama.Broker) error {
+			res, err := conn.InitProducerID(&sarama.InitProducerIDRequest{
+				Version: 4, TransactionalID: &transactionalID, TransactionTimeout: timeout, ProducerID: -1, ProducerEpoch: -1,
+			})
+			if err != nil {
+				return err
+			}
+			w.ID, w.epoch = res.ProducerID, res.ProducerEpoch
+			return check(res.Err)
+		})
+	})
+}
+
+// coordinate repeats a request only while the coordinator answers that it has done nothing yet.
+func (w *Writer) coordinate(of coordinated, call func(*sarama.Broker) error) error {
+	busy := func(err error) bool {
+		return isAny(err, sarama.ErrConcurrentTransactions, sarama.ErrOffsetsLoadInProgress)
+	}
+	return w.client.retryIf(busy, func() error { return w.client.atCoordinator(of, call) })
+}
+
+// Send writes the outboxes within the open transaction, which it begins if there is none, and
+// returns when every record is acknowledged. Naming the partitions that a later Send will
+// write to saves that one a round trip.
+func (w *Writer) Send(boxes []*Outbox, later ...Partition) error {
+	lanes := map[Partition]*lane{}
+	for _, box := range boxes {
+		if box.Len() == 0 {
+			continue
+		}
+		if lanes[box.Partition] == nil {
+			lanes[box.Partition] = &lane{}
+		}
+		lanes[box.Partition].boxes = append(lanes[box.Partition].boxes, box)
+	}
+	if err := w.add(slices.AppendSeq(later, maps.Keys(lanes))); err != nil {
+		return err
+	}
+	for len(lanes) > 0 {
+		if err := w.produce(lanes); err != nil {
+			return err
+		}
+		maps.DeleteFunc(lanes, func(_ Partition, l *lane) bool { return len(l.boxes) == 0 })
+	}
+	return nil
+}
+
+func (w *Writer) add(partitions []Partition) error {
+	var fresh []Partition
+	for _, p := range partitions {
+		if !w.added[p] {
+			w.added[p], fresh = true, append(fresh, p)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	return w.coordinate(w.name, func(conn *sarama.Broker) error {
+		res, err := conn.AddPartitionsToTxn(&sarama.AddPartitionsToTxnRequest{
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TopicPartitions: byTopic(fresh),
+		})
+		if err != nil {
+			return err
+		}
+		return firstFailure(res.Errors)
+	})
+}
+
+// firstFailure picks a partition's own error over that of one skipped because of it.
+func firstFailure(results map[string][]*sarama.PartitionError) (failure error) {
+	for topic, partitions := range results {
+		for _, p := range partitions {
+			if err := check(p.Err); err != nil && (failure == nil || isAny(failure, sarama.ErrOperationNotAttempted)) {
+				failure = Partition{topic, p.Partition}.wrap(err)
+			}
+		}
+	}
+	return failure
+}
+
+// produce sends the next batch of each lane.
+func (w *Writer) produce(lanes map[Partition]*lane) error {
+	var mu sync.Mutex // guards sequences
+	return w.client.atLeaders(slices.Collect(maps.Keys(lanes)), func(conn *sarama.Broker, led []Partition) error {
+		req := &sarama.ProduceRequest{
+			Version: 8, TransactionalID: &w.name.name, RequiredAcks: sarama.WaitForAll, Timeout: int32(w.client.Timeout.Milliseconds()),
+		}
+		counts, finished := make([]int64, len(led)), make([][]*Outbox, len(led))
+		for i, p := range led {
+			var batch *sarama.RecordBatch
+			batch, finished[i] = lanes[p].cut()
+			counts[i] = int64(len(batch.Records))
+			mu.Lock()
+			batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = w.ID, w.epoch, w.sequences[p]
+			w.sequences[p] = int32((int64(batch.FirstSequence) + counts[i]) & math.MaxInt32) // Kafka wraps to 0
+			mu.Unlock()
+			req.AddBatch(p.Topic, p.Index, batch)
+		}
+		res, err := conn.Produce(req)
+		if err != nil {
+			return err
+		}
+		for i, p := range led {
+			block := res.GetBlock(p.Topic, p.Index)
+			if block == nil {
+				return errIncomplete
+			}
+			if err := check(block.Err); err != nil {
+				return p.wrap(err)
+			}
+			for _, box := range finished[i] {
+				box.End = block.Offset + counts[i]
+			}
+		}
+		return nil
+	})
+}
+
+// SendOffsets adds a group's offsets to the open transaction. This is the fence: the broker
+// refuses them unless the generation is the group's present one.
+func (w *Writer) SendOffsets(g Generation, offsets map[Partition]int64, metadata string) error {
+	err := w.coordinate(w.name, func(conn *sarama.Broker) error {
+		res, err := conn.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, GroupID: g.Group,
+		})
+		if err != nil {
+			return err
+		}
+		return check(res.Err)
+	})
+	if err != nil {
+		return err
+	}
+	topics := map[string][]*sarama.PartitionOffsetMetadata{}
+	for p, offset := range offsets {
+		topics[p.Topic] = append(topics[p.Topic],
+			&sarama.PartitionOffsetMetadata{Partition: p.Index, Offset: offset, LeaderEpoch: -1, Metadata: &metadata})
+	}
+	return w.coordinate(groupNamed(g.Group), func(conn *sarama.Broker) error {
+		res, err := conn.TxnOffsetCommit(&sarama.TxnOffsetCommitRequest{
+			Version: 3, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, Topics: topics,
+			GroupID: g.Group, GenerationID: g.Number, MemberID: g.MemberID, GroupInstanceID: g.instanceID,
+		})
+		if err != nil {
+			return err
+		}
+		return firstFailure(res.Topics)
+	})
+}
+
+// Commit ends the open transaction. After an error it may or may not have committed.
+func (w *Writer) Commit() error {
+	clear(w.added)
+	return w.coordinate(w.name, func(conn *sarama.Broker) error {
+		res, err := conn.EndTxn(&sarama.EndTxnRequest{
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TransactionResult: true,
+		})
+		if err != nil {
+			return err
+		}
+		return check(res.Err)
+	})
+}

@@ -28,7 +28,7 @@ test:
 # For another version: make test-kafka KAFKA_VERSION=3.9.1
 test-kafka:
 	export KAFKA_PORT=$(TEST_KAFKA_PORT) && \
-	broker=$$(scripts/kafka.sh start log.cleaner.backoff.ms=500) && \
+	broker=$$(scripts/kafka.sh start log.cleaner.backoff.ms=500 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000) && \
 	trap 'scripts/kafka.sh stop' EXIT && trap 'exit 130' INT TERM && \
 	TEST_KAFKA=$$broker $(TEST)
 

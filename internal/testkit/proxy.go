@@ -117,7 +117,8 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 
 	var keys sync.Map // A reply carries only its request's correlation id.
 	go func() {
-		defer hangUp()
+		// Closing only this direction lets the broker act on a late request, and a rule see its reply.
+		defer broker.(*net.TCPConn).CloseWrite() //nolint:errcheck // it fails only if the connection is gone
 		p.relay(client, broker, func(frame []byte) Message {
 			key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
 			keys.Store(binary.BigEndian.Uint32(frame[8:]), key)
@@ -134,11 +135,12 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	})
 }
 
-func (p *Proxy) relay(from io.Reader, to io.Writer, parse func(frame []byte) Message) {
+func (p *Proxy) relay(from io.ReadCloser, to io.Writer, parse func(frame []byte) Message) {
 	for frame, err := readFrame(from); err == nil; frame, err = readFrame(from) {
 		message := parse(frame)
 		switch (*p.rule.Load())(message) {
 		case Cut:
+			_ = from.Close()
 			return
 		case Drop:
 		case Pass:

@@ -1,0 +1,131 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"bankbalance/internal/testkit"
+)
+
+func TestAdoptFromKafkaStreamsStoppedUnderLoad(t *testing.T) {
+	t.Parallel()
+	for name, signal := range map[string]syscall.Signal{"stopped": syscall.SIGTERM, "killed": syscall.SIGKILL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJobOn(t, testkit.RealBroker(t), 4)
+			j.CreateTopic(j.out, 4, "cleanup.policy=compact")
+			command := exec.Command(testkit.Path("bench/peer/run.sh"))
+			command.Env = append(os.Environ(), "BROKERS="+j.Addr, "IN="+j.in, "OUT="+j.out, "GROUP="+j.group, "STATE="+t.TempDir())
+			peer := testkit.StartCommand(t, command)
+			producer := j.startProducer("--accounts", "50", "--rate", "200")
+			peer.Eventually(func() error {
+				if accounts := len(j.Table(j.out)); accounts < 50 {
+					return fmt.Errorf("the peer has written %d accounts", accounts)
+				}
+				return nil
+			})
+
+			a := j.start("--adopt")
+			a.wantHalt(j.group, "members")
+
+			peer.Signal(signal)
+			peer.Wait()
+			testkit.Eventually(t, func() error {
+				members, err := j.members()
+				if len(members) > 0 {
+					return fmt.Errorf("the group has %d members", len(members))
+				}
+				return err
+			})
+			a.start().awaitWork()
+			j.stopProducer(producer)
+			a.wantExact()
+
+			a.flags = nil
+			j.deposit("naver", 1)
+			a.wipe().start().wantExact()
+		})
+	}
+}
+
+// leftByAnotherApplication makes a job whose output and offsets say that A's three records are counted.
+func leftByAnotherApplication(t *testing.T) *job {
+	t.Helper()
+	j := newJob(t)
+	j.CreateTopic(j.out, int32(j.partitions), "cleanup.policy=compact")
+	j.deposit("A", 10, 20, 30)
+	j.Begin(j.out, testkit.Record("A", balanceJSON(1, 10)), testkit.Record("A", balanceJSON(2, 30)), testkit.Record("A", balanceJSON(3, 60))).Commit()
+	j.setOffsets(map[int32]int64{j.home("A"): 3})
+	return j
+}
+
+func TestAdoptTakesOutputAndOffsetsAsTheyStand(t *testing.T) {
+	t.Parallel()
+	j := leftByAnotherApplication(t)
+	j.Begin(j.out, testkit.Record("A", balanceJSON(4, 999))).Abort()
+	j.deposit("A", 40)
+	j.sendRound() // partitions with neither balances nor an offset start at 0
+	a := j.instance()
+	a.wantHaltOnStart("--adopt")
+
+	a.start("--adopt").wantExactAfterRebuild()
+
+	// Once it has taken over, the flag adopts nothing more.
+	a.Stop()
+	j.Send(j.out, testkit.Record("A", balanceJSON(4, 999)))
+	a.start("--adopt").wantHalt(j.out)
+}
+
+func TestAdoptRefuses(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(j *job, other int32) (cause string){
+		"a live member": func(j *job, _ int32) string {
+			j.Client(kgo.ConsumerGroup(j.group), kgo.ConsumeTopics(j.in), kgo.DisableAutoCommit())
+			testkit.Eventually(j.t, func() error {
+				if members, err := j.members(); len(members) == 0 {
+					return fmt.Errorf("nobody has joined: %w", err)
+				}
+				return nil
+			})
+			return "members"
+		},
+		"balances without an offset": func(j *job, other int32) string {
+			j.Send(j.out, testkit.Record(j.accountAt(other), balanceJSON(1, 1)))
+			return "offset"
+		},
+		"an offset without balances": func(j *job, other int32) string {
+			j.deposit(j.accountAt(other), 1)
+			j.setOffsets(map[int32]int64{other: 1})
+			return "offset"
+		},
+		"a balance outside its home": func(j *job, other int32) string {
+			j.Send(j.out, testkit.To(j.home("A"), testkit.Record(j.accountAt(other), balanceJSON(1, 1))))
+			return "partition"
+		},
+		"a value that is no balance": func(j *job, _ int32) string {
+			j.Send(j.out, testkit.Record("A", "sixty"))
+			return j.out
+		},
+		"an offset past the end of the input": func(j *job, _ int32) string {
+			j.setOffsets(map[int32]int64{j.home("A"): 100})
+			return j.in
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := leftByAnotherApplication(t)
+			cause := spoil(j, j.awayFrom("A"))
+			j.deposit("A", 40)
+
+			j.instance("--adopt").wantHaltOnStart(cause)
+			if written := j.Read(j.stateTopic()); len(written) > 0 {
+				t.Errorf("the refusal left %d records in the state topic", len(written))
+			}
+		})
+	}
+}

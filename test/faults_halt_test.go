@@ -1,0 +1,205 @@
+package test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"bankbalance/internal/testkit"
+)
+
+func TestHaltsUnderAnotherGroupOnAFilledOutput(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	a := j.stoppedAt3And60()
+
+	other := j.instance("--group", testkit.Name(t))
+	other.wantHaltOnStart(j.out, "--adopt")
+	other.dir = a.dir
+	other.wantHaltOnStart(j.out, "--adopt")
+
+	j.deposit("A", 40)
+	a.start().wantBalance("A", 4, 100)
+}
+
+func TestHaltsOnLostInputUntilThatGapIsAccepted(t *testing.T) {
+	t.Parallel()
+	j := newJobOn(t, testkit.NewBroker(t), 1)
+	ten := []int{1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
+	j.deposit("A", ten...)
+	a := j.start()
+	a.wantBalance("A", 10, 10)
+	a.Stop()
+	j.deposit("A", ten...)
+	j.deleteInputBelow(15)
+
+	gap := j.in + ":0:10-14"
+	a.wantHaltOnStart("--accept-lost-input " + gap)
+	a.start("--accept-lost-input", j.in+":0:10-13").wantHalt(gap)
+	a.start("--accept-lost-input", gap).wantBalance("A", 15, 15)
+	a.Stop()
+
+	j.deposit("A", 1)
+	a.wipe().start().wantBalance("A", 16, 16)
+	a.Stop()
+
+	j.deposit("A", 1, 1)
+	j.deleteInputBelow(22)
+	a.start("--accept-lost-input", gap).wantHalt(j.in + ":0:21-21")
+}
+
+func (j *job) deleteInputBelow(offset int64) {
+	j.t.Helper()
+	var offsets kadm.Offsets
+	offsets.AddOffset(j.in, 0, offset, -1)
+	deleted, err := j.Admin.DeleteRecords(j.Context(), offsets)
+	testkit.Must(j.t, errors.Join(err, deleted.Error()))
+}
+
+func TestHaltsWhenTheOutputGrows(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	a := j.stoppedAt3And60().start().awaitReady()
+
+	j.GrowTopic(j.out, 6)
+	a.wantHalt(j.out, "partitions")
+
+	j.deposit("A", 40)
+	a.wantHaltOnStart(j.out, "partitions")
+	a.wipe().wantHaltOnStart(j.out, "partitions")
+}
+
+func TestRecreatingAllTopicsStartsOver(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.Send(j.in, depositWithID("old", 1, "x"), depositWithID("B", 1, "x"))
+	a := j.stoppedAt3And60()
+	j.DeleteTopics(j.in, j.out, j.stateTopic(), j.repartitionTopic(), j.deadLetterTopic())
+	j.CreateTopic(j.in, int32(j.partitions))
+	j.Send(j.in, depositWithID("B", 2, "x"))
+
+	// Another instance makes the new logs longer than the old disk's checkpoints.
+	j.emptyGroup()
+	b := j.start()
+	for n := 1; n <= 8; n++ {
+		j.deposit("A", 1)
+		b.wantBalance("A", n, n)
+	}
+	b.Stop()
+	j.emptyGroup()
+
+	j.deposit("A", 1)
+	j.deposit("old", 5)
+	a.start().wantExact()
+	a.wantServed("B", 1, 2)
+}
+
+func TestHaltsWhenOneTopicIsRecreated(t *testing.T) {
+	t.Parallel()
+	for name, recreate := range map[string]func(*job) (topic string){
+		"input": func(j *job) string {
+			j.DeleteTopics(j.in)
+			j.CreateTopic(j.in, int32(j.partitions))
+			return j.in
+		},
+		"output": func(j *job) string {
+			j.DeleteTopics(j.out)
+			j.CreateTopic(j.out, int32(j.partitions), "cleanup.policy=compact")
+			return j.out
+		},
+		"state": func(j *job) string {
+			j.DeleteTopics(j.stateTopic())
+			return j.stateTopic()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			withAndWithoutDisk(t, func(t *testing.T, maybeWipe func(*instance)) {
+				j := newJob(t)
+				a := j.stoppedAt3And60()
+				topic := recreate(j)
+				maybeWipe(a)
+				j.deposit("A", 1, 1, 1, 1, 1)
+				a.wantHaltOnStart(topic)
+				a.wantHaltOnStart(topic)
+			})
+		})
+	}
+}
+
+func TestHaltsWhenTheInputIsRecreatedWhileItRuns(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	a := j.stoppedAt3And60().start().awaitReady()
+
+	j.DeleteTopics(j.in)
+	j.CreateTopic(j.in, int32(j.partitions))
+	j.deposit("A", 1, 1, 1, 1, 1)
+
+	a.wantHalt(j.in)
+	if got := j.Table(j.out)["A"]; got != balanceJSON(3, 60) {
+		t.Errorf("A is %s, want it left at count 3", got)
+	}
+}
+
+func TestHaltsOnATopicThatIsNotCompactOnly(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"delete", "compact,delete"} {
+		t.Run("output "+policy, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(t)
+			j.CreateTopic(j.out, int32(j.partitions), "cleanup.policy="+policy)
+			j.deposit("A", 10)
+			j.instance().wantHaltOnStart(j.out, "cleanup.policy")
+		})
+	}
+	t.Run("state", func(t *testing.T) {
+		t.Parallel()
+		j := newJob(t)
+		j.CreateTopic(j.stateTopic(), int32(j.partitions), "cleanup.policy=delete")
+		j.start().wantHalt(j.stateTopic(), "cleanup.policy")
+	})
+}
+
+var outsideWrites = map[string]func(*job){
+	"plain":         func(j *job) { j.Send(j.out, testkit.Record("A", balanceJSON(3, 1000))) },
+	"transactional": func(j *job) { j.Begin(j.out, testkit.Record("A", balanceJSON(3, 1000))).Commit() },
+	"tombstone":     func(j *job) { j.Send(j.out, &kgo.Record{Key: []byte("A")}) },
+}
+
+func TestHaltsOnAnOutsideWriteWhileStopped(t *testing.T) {
+	t.Parallel()
+	for name, write := range outsideWrites {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(t)
+			a := j.stoppedAt3And60()
+			write(j)
+			j.deposit("A", 1)
+			a.wantHaltOnStart(j.out)
+			a.wipe().wantHaltOnStart(j.out)
+		})
+	}
+}
+
+// The outside record lies below the position, so only its producer id gives it away.
+func TestHaltsOnAnOutsideWriteWhileRunning(t *testing.T) {
+	t.Parallel()
+	for name, write := range outsideWrites {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJobOn(t, testkit.NewBroker(t), 1)
+			a := j.stoppedAt3And60().start().awaitReady()
+			write(j)
+			j.deposit("B", 1)
+			a.wantServed("B", 1, 1)
+
+			a.wipe()
+			j.deposit("A", 1)
+			a.wantHaltOnStart(j.out)
+			a.wantHaltOnStart(j.out)
+		})
+	}
+}

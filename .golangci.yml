@@ -8,7 +8,6 @@ linters:
     - depguard
     - dupl
     - durationcheck
-    - errname
     - errorlint
     - exhaustive
     - gocognit

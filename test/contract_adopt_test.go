@@ -119,7 +119,7 @@ func TestAdoptRefuses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j := leftByAnotherApplication(t)
-			cause := spoil(j, j.awayFrom("A"))
+			cause := spoil(j, j.awayFromA())
 			j.deposit("A", 40)
 
 			j.instance("--adopt").wantHaltOnStart(cause)

@@ -161,7 +161,7 @@ func TestIDsOutliveRestartsAndDisks(t *testing.T) {
 	a := j.start()
 	a.wantBalance("B", 1, 7)
 	var conflicts []*kgo.Record
-	away := j.awayFrom("A")
+	away := j.awayFromA()
 
 	for n, end := range []func(){func() { a.Stop() }, func() { a.Kill() }, func() { a.wipe() }} {
 		a.wantBalance("A", n+1, 10+n)
@@ -194,7 +194,7 @@ func TestRecordWithoutATimeTakesItsTimestamp(t *testing.T) {
 func TestRepartitionTopicIsPurged(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
-	j.Send(j.in, testkit.To(j.awayFrom("A"), deposit("A", 10)))
+	j.Send(j.in, testkit.To(j.awayFromA(), deposit("A", 10)))
 	a := j.start()
 	a.wantBalance("A", 1, 10)
 

@@ -105,7 +105,7 @@ func TestOpenInputTransactionShowsAsBlocked(t *testing.T) {
 
 	a.awaitMetric(equal(1), "balancer_partition_blocked", labels...)
 	a.awaitMetric(equal(2), "balancer_lag_records", labels...)
-	elsewhere := j.accountAt(j.awayFrom("A"))
+	elsewhere := j.accountAt(j.awayFromA())
 	j.deposit(elsewhere, 1)
 	a.wantBalance(elsewhere, 1, 1)
 
@@ -179,7 +179,7 @@ func TestOversizedRecordsAreDeadLetters(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
 	padding := strings.Repeat(" ", 5*brokerLimit)
-	away := j.awayFrom("A")
+	away := j.awayFromA()
 	bad := []*kgo.Record{
 		testkit.To(away, deposit(strings.Repeat("k", 100<<10), 1)),
 		testkit.To(away, testkit.Record("A", "{"+padding)),

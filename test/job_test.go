@@ -57,8 +57,8 @@ func (j *job) accountAt(partition int32) string {
 	}
 }
 
-// awayFrom returns a partition that is not the account's home.
-func (j *job) awayFrom(account string) int32 { return (j.home(account) + 1) % int32(j.partitions) }
+// awayFromA returns a partition that is not the home of account A.
+func (j *job) awayFromA() int32 { return (j.home("A") + 1) % int32(j.partitions) }
 
 // topicFlags are the flags that `run` and `verify` share.
 func (j *job) topicFlags() []string {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"bankbalance/internal/kafka"
 )
 
 const (
@@ -55,6 +57,9 @@ func Main(name, description string, commands any, options ...kong.Option) {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: flags.LogLevel})))
 	if err := run(command); err != nil {
+		if remedy := kafka.Remedy(err); remedy != "" {
+			err = fmt.Errorf("%s (%w)", remedy, err)
+		}
 		exit(name, err, exitCode(err))
 	}
 }

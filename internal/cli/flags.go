@@ -11,7 +11,7 @@ import (
 
 // Kafka holds the flags of every command that talks to a cluster. Embed it in the command.
 type Kafka struct {
-	BootstrapServer []string `default:"localhost:9092" placeholder:"HOST:PORT" help:"Brokers to ask first, separated by commas (default: ${default})."`
+	BootstrapServer []string `placeholder:"HOST:PORT" help:"Brokers to ask first, separated by commas (default: bootstrap.servers in --command-config, or localhost:9092)."`
 	CommandConfig   string   `placeholder:"FILE" help:"A client.properties file with the TLS and SASL settings."`
 }
 

@@ -1,8 +1,8 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -14,33 +14,69 @@ import (
 	"github.com/rcrowley/go-metrics"
 )
 
-const defaultClientID = "bank-balance"
+const (
+	defaultBroker   = "localhost:9092"
+	defaultClientID = "bank-balance"
+)
 
 // A Config says where a cluster is and how to get in. Brokers alone is a complete Config.
 type Config struct {
 	Brokers []string
 
 	clientID string
-	tls      *tls.Config
+	tls      *tls.Config // nil for plain text
+	login    *login      // nil without SASL
 }
 
-// NewConfig checks the brokers' addresses and reads commandConfigFile, a client.properties file, unless it is "".
+// NewConfig reads commandConfigFile, a client.properties file, unless it is "".
+// If no brokers are given, they are the file's bootstrap.servers, or else localhost:9092.
 func NewConfig(brokers []string, commandConfigFile string) (Config, error) {
 	var c Config
-	for _, broker := range brokers {
-		address, err := brokerAddress(broker)
-		if err != nil {
-			return Config{}, err
+	if commandConfigFile != "" {
+		if err := c.load(commandConfigFile); err != nil {
+			return Config{}, fmt.Errorf("--command-config %s: %w", commandConfigFile, err)
 		}
-		c.Brokers = append(c.Brokers, address)
+	}
+	if len(brokers) > 0 {
+		if err := c.setBrokers(brokers); err != nil {
+			return Config{}, fmt.Errorf("--bootstrap-server: %w", err)
+		}
 	}
 	if len(c.Brokers) == 0 {
-		return Config{}, errors.New("--bootstrap-server names no broker")
-	}
-	if commandConfigFile != "" {
-		return Config{}, errors.New("--command-config is not supported")
+		c.Brokers = []string{defaultBroker}
 	}
 	return c, nil
+}
+
+func (c *Config) load(path string) error {
+	file, err := readClientProperties(path)
+	if err != nil {
+		return err
+	}
+	c.clientID = file["client.id"]
+	if key, servers := file.first("bootstrap.servers", "metadata.broker.list"); servers != "" {
+		if err := c.setBrokers(strings.Split(strings.Trim(servers, ","), ",")); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	encrypted, withLogin, err := file.protocol()
+	if err == nil && encrypted {
+		c.tls, err = file.tlsConfig()
+	}
+	if err == nil && withLogin {
+		c.login, err = file.login()
+	}
+	return err
+}
+
+func (c *Config) setBrokers(brokers []string) (err error) {
+	c.Brokers = make([]string, len(brokers))
+	for i, broker := range brokers {
+		if c.Brokers[i], err = brokerAddress(broker); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // brokerAddress accepts HOST:PORT, and as Kafka's tools do, a listener's name and :// before it.
@@ -51,7 +87,7 @@ func brokerAddress(text string) (string, error) {
 	}
 	host, port, _ := net.SplitHostPort(address)
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" {
-		return "", fmt.Errorf("--bootstrap-server %q is not HOST:PORT", text)
+		return "", fmt.Errorf("%q is not HOST:PORT", text)
 	}
 	return address, nil
 }
@@ -63,14 +99,14 @@ var turnOffGoMetrics = sync.OnceFunc(func() { metrics.UseNilMetrics = true })
 func (c Config) sarama() *sarama.Config {
 	turnOffGoMetrics()
 	config := sarama.NewConfig()
-	config.ClientID = defaultClientID
-	if c.clientID != "" {
-		config.ClientID = c.clientID
-	}
+	config.ClientID = cmp.Or(c.clientID, defaultClientID)
 	config.Version = sarama.V4_0_0_0 // negotiation only lowers it
 	config.Metadata.AllowAutoTopicCreation = false
 	config.Net.DialTimeout = 5 * time.Second
 	config.Net.TLS.Enable = c.tls != nil
 	config.Net.TLS.Config = c.tls
+	if c.login != nil {
+		c.login.apply(config)
+	}
 	return config
 }

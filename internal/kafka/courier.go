@@ -45,7 +45,7 @@ func newCourier(client *Client, spec TopicSpec) (*courier, error) {
 		return nil, err
 	}
 	c := &courier{client: client, described: time.Now(), sequences: map[Partition]int32{}}
-	return c, client.persist(func() (err error) {
+	return c, client.Persist(func() (err error) {
 		if c.topic, err = client.CreateTopic(spec); err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (c *courier) deliver(boxes []*Outbox, acknowledge func(records int)) error 
 				delete(lanes, p)
 			}
 		}
-		if err := c.client.persist(func() error { return c.attempt(unanswered, acknowledge) }); err != nil {
+		if err := c.client.Persist(func() error { return c.attempt(unanswered, acknowledge) }); err != nil {
 			return err
 		}
 	}
@@ -154,8 +154,8 @@ func answerTo(res *sarama.ProduceResponse, p Partition) error {
 	return check(block.Err)
 }
 
-// persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
-func (c *Client) persist(call func() error) error {
+// Persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
+func (c *Client) Persist(call func() error) error {
 	const logAfter, logEvery = time.Second, 30 * time.Second
 	logAt := time.Now().Add(logAfter)
 	for pause := minPause; ; pause = min(2*pause, maxPause) {

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"bankbalance/internal/cli"
+	"bankbalance/internal/inspect"
+	"bankbalance/internal/kafka"
+)
+
+type tailCommand struct {
+	cli.Kafka     `embed:""`
+	Topic         string `default:"bank-balance-exactly-once" help:"The topic to print."`
+	FromBeginning bool   `help:"Start at the oldest record, not the next new one."`
+	ExitAtEnd     bool   `short:"e" help:"Stop where the committed records end now."`
+	MaxMessages   int64  `placeholder:"N" help:"Stop after this many records."`
+	PrintKey      bool   `help:"Print each record's key before its value."`
+	KeySeparator  string `default:"\t" help:"What stands between key and value."`
+	// BALANCER_GROUP is the job's, and is set wherever the job runs.
+	Group string `env:"BALANCER_TAIL_GROUP" help:"A consumer group: tail resumes at its offsets, and its members share the partitions."`
+}
+
+func (*tailCommand) Help() string {
+	return `Records of aborted and open transactions are never shown. On a terminal, control characters are escaped.
+
+Examples:
+
+  balancer tail --print-key
+  balancer tail --topic bank-transactions --from-beginning --exit-at-end
+  balancer tail --group my-report --from-beginning --max-messages 100`
+}
+
+func (c *tailCommand) Validate() error {
+	if c.MaxMessages < 0 {
+		return errors.New("--max-messages must not be negative")
+	}
+	return nil
+}
+
+func (c *tailCommand) Run(ctx context.Context) error {
+	config, err := c.Config()
+	if err != nil {
+		return err
+	}
+	client := kafka.Connect(ctx, config)
+	defer client.Close()
+	if err := client.WaitForBrokers(); err != nil {
+		return err
+	}
+	return inspect.Tail(ctx, client, inspect.TailOptions{
+		Topic: c.Topic, Group: c.Group, FromBeginning: c.FromBeginning, ExitAtEnd: c.ExitAtEnd, MaxMessages: c.MaxMessages,
+		PrintKey: c.PrintKey, KeySeparator: c.KeySeparator, Escape: cli.IsTerminal(os.Stdout),
+	}, os.Stdout)
+}

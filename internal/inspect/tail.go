@@ -1,0 +1,245 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"bankbalance/internal/cli"
+	"bankbalance/internal/kafka"
+)
+
+const (
+	// tailTick is how often a tail commits its offsets and looks for new partitions.
+	tailTick = time.Second
+	// tailAheadBytes is the memory of one fetch.
+	tailAheadBytes = 8 << 20
+)
+
+// TailOptions say which records to print, and how.
+type TailOptions struct {
+	Topic         string
+	Group         string // may be empty
+	FromBeginning bool
+	ExitAtEnd     bool  // stop where the committed records ended at the start
+	MaxMessages   int64 // 0 is no limit
+	PrintKey      bool
+	KeySeparator  string
+	Escape        bool // for a terminal
+}
+
+// errDone ends a tail that has printed all that was asked for.
+var errDone = errors.New("done")
+
+type tail struct {
+	TailOptions
+	client *kafka.Client
+	out    io.Writer
+	topic  kafka.Topic
+	// atStart are the edges when the tail began. Partitions that came later have none, and are new throughout.
+	atStart edges
+	// next is the offset after all that has been written to out, for each partition being read.
+	next    map[kafka.Partition]int64
+	printed int64
+	lines   []byte
+}
+
+// Tail writes a topic's committed records to out, one to a line, until the options or ctx end it.
+func Tail(ctx context.Context, client *kafka.Client, options TailOptions, out io.Writer) error {
+	t := &tail{TailOptions: options, client: client, out: out}
+	if t.Group != "" {
+		if err := refuseJobGroup(client, t.Group); err != nil {
+			return err
+		}
+	}
+	err := t.findTopic(ctx)
+	switch {
+	case err != nil:
+	case t.Group != "":
+		err = t.runInGroup(ctx)
+	default:
+		err = t.runAlone(ctx)
+	}
+	if !errors.Is(err, errDone) {
+		return err
+	}
+	if t.ExitAtEnd && !t.full() {
+		t.atStart.warnIfBlocked(client)
+	}
+	return nil
+}
+
+// findTopic waits for a missing topic, unless the tail is to stop at its end.
+func (t *tail) findTopic(ctx context.Context) error {
+	err := t.client.Persist(func() error {
+		if _, err := t.refreshTopic(); err != nil {
+			return err
+		}
+		var err error
+		t.atStart, err = readEdges(t.client, t.topic.All())
+		return err
+	})
+	if err != nil || t.topic.Partitions > 0 {
+		return err
+	}
+	if t.ExitAtEnd {
+		return fmt.Errorf("topic %s does not exist", t.Topic)
+	}
+	slog.Warn("waiting for the topic to be created", "topic", t.Topic)
+	for t.topic.Partitions == 0 && err == nil {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(tailTick / 4):
+		}
+		_, err = t.refreshTopic()
+	}
+	return err
+}
+
+func (t *tail) refreshTopic() (grown bool, err error) {
+	err = t.client.Persist(func() error {
+		topics, err := t.client.Topics(t.Topic)
+		if now := topics[t.Topic]; now.Partitions > t.topic.Partitions && (t.topic.ID == "" || t.topic.ID == now.ID) {
+			t.topic, grown = now, true
+		}
+		return err
+	})
+	return grown, err
+}
+
+func (t *tail) runAlone(ctx context.Context) error {
+	for {
+		if err := t.seek(t.topic.All(), t.next); err != nil {
+			return err
+		}
+		if err := t.follow(ctx, func() error { return nil }); err != nil {
+			return err
+		}
+	}
+}
+
+// seek picks the offsets at which to read the partitions: the known ones, as far as the log still has them.
+func (t *tail) seek(partitions []kafka.Partition, known map[kafka.Partition]int64) error {
+	var log edges
+	err := t.client.Persist(func() (err error) {
+		log, err = readEdges(t.client, partitions)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	t.next = map[kafka.Partition]int64{}
+	for _, p := range partitions {
+		offset, resumed := known[p]
+		if !resumed && !t.FromBeginning {
+			offset = t.atStart.stableEnd[p]
+		}
+		if t.next[p] = min(max(offset, log.start[p]), log.highWatermark[p]); resumed && t.next[p] != offset {
+			slog.Warn("the log does not have the offset to go on from", "topic", p.Topic, "partition", p.Index, "offset", offset, "instead", t.next[p])
+		}
+	}
+	return nil
+}
+
+// follow prints from t.next on, and calls checkpoint now and then. It returns nil when the caller should seek again.
+func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
+	reader := t.client.NewReader(kafka.ReadOptions{AheadBytes: tailAheadBytes})
+	defer reader.Close()
+	for p, offset := range t.next {
+		if !t.atEnd(p) {
+			reader.Add(t.topic, p.Index, offset)
+		}
+	}
+	ticks := time.NewTicker(tailTick)
+	defer ticks.Stop()
+	for !t.done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticks.C:
+			if err := checkpoint(); err != nil {
+				return err
+			}
+			if grown, err := t.refreshTopic(); grown || err != nil {
+				return err
+			}
+		case <-reader.Ready():
+			if err := t.printArrivals(reader); errors.Is(err, kafka.ErrOutOfRange) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return errDone
+}
+
+func (t *tail) full() bool { return t.MaxMessages > 0 && t.printed >= t.MaxMessages }
+
+func (t *tail) atEnd(p kafka.Partition) bool {
+	return t.ExitAtEnd && t.next[p] >= t.atStart.stableEnd[p]
+}
+
+func (t *tail) done() bool {
+	unfinished := func(p kafka.Partition) bool { return !t.atEnd(p) }
+	return t.full() || (t.ExitAtEnd && !slices.ContainsFunc(slices.Collect(maps.Keys(t.next)), unfinished))
+}
+
+func (t *tail) printArrivals(reader *kafka.Reader) error {
+	chunks, err := reader.Take()
+	for i := range chunks {
+		p := chunks[i].Partition
+		next := t.format(&chunks[i])
+		if len(t.lines) > 0 {
+			if _, err := t.out.Write(t.lines); err != nil {
+				return err
+			}
+		}
+		if t.next[p] = next; t.atEnd(p) {
+			reader.Pause(p, true)
+		}
+	}
+	return err
+}
+
+// format puts the wanted records of a chunk into t.lines, and returns the offset after them.
+func (t *tail) format(chunk *kafka.Chunk) (next int64) {
+	t.lines = t.lines[:0]
+	if t.full() || t.atEnd(chunk.Partition) {
+		return t.next[chunk.Partition]
+	}
+	next = chunk.Next
+	if t.ExitAtEnd {
+		next = min(next, t.atStart.stableEnd[chunk.Partition])
+	}
+	for record := range chunk.Records() {
+		if record.Offset >= next {
+			break
+		}
+		if t.full() {
+			return record.Offset
+		}
+		if t.PrintKey {
+			t.lines = append(t.appendField(t.lines, record.Key), t.KeySeparator...)
+		}
+		t.lines = append(t.appendField(t.lines, record.Value), '\n')
+		t.printed++
+	}
+	return next
+}
+
+func (t *tail) appendField(line, field []byte) []byte {
+	switch {
+	case field == nil:
+		return append(line, "null"...)
+	case t.Escape:
+		return cli.AppendEscaped(line, field)
+	}
+	return append(line, field...)
+}

@@ -40,9 +40,9 @@ lint:
 bench:
 	go run ./bench/cmd/bench $(BENCH)
 
-# A long run of seeded faults. Takes flags: make soak SOAK=-h
+# A long run of seeded faults, on a broker that it starts itself. Takes flags: make soak SOAK='-jobs join -seed 7 -seeds 1'
 soak:
-	go run ./bench/cmd/soak $(SOAK)
+	TEST_KAFKA=own go test ./bench/soak -count=1 -timeout=0 -v -args -seeds 10 -faults 32 $(SOAK)
 
 # Into GOBIN, or Go's default for it.
 install:

@@ -55,6 +55,7 @@ final class Jobs {
 
     private static void screened(KStream<Bytes, Transaction> records) {
         records.filterNot((key, transaction) -> transaction.valid())
+                .processValues(DeadLetters::new)
                 .to(System.getenv("GROUP") + "-dead-letters", Produced.with(Serdes.Bytes(), Transaction.SERDE));
         balance(records.filter((key, transaction) -> transaction.valid()));
     }

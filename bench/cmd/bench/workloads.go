@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"bankbalance/bench/internal/book"
+	"bankbalance/bench/internal/rig"
+)
+
+// A workload is one comparison. Fields left at zero mean the plain backlog's: see withDefaults.
+type workload struct {
+	set, name, title string
+	trial            func(context.Context, *trial) (sample, error)
+	input            input
+	job              rig.Job
+	goals            []goal
+	instances        int
+	duration         time.Duration // of a trial that is not a backlog
+	repartitions     bool          // records pass through a second topic, and each gives one update
+	timeline         bool          // report rate and memory over time
+	peer             peer
+}
+
+// An input is loaded once for all workloads that have an equal one.
+type input struct {
+	book.Shape
+	command     rig.Command
+	records     int // none for a trial that makes its own
+	codec       string
+	transaction int // records in each Kafka transaction; 0 for none
+}
+
+type peer struct {
+	name     string   // by default Kafka Streams
+	topology string   // by default balance
+	settings []string // beyond its own
+	absent   bool
+	from     string // compare with its figures for this other workload
+}
+
+// A goal is a row of the table, with the least ratio to the peer that counts as met, if there is one.
+type goal struct {
+	measure measure
+	floor   float64
+}
+
+func rateFloor(times float64) []goal { return []goal{{rate, times}, {peakMemory, 0}} }
+
+func backlog(records int, shape book.Shape) input { return input{records: records, Shape: shape} }
+
+const million = 1_000_000
+
+var (
+	plain   = input{records: 5 * million}
+	hourly  = book.Windows(time.Hour, time.Hour)
+	inDepth = []goal{{peakMemory, 0}, {peakHeap, 0}, {peakMapped, 0}}
+)
+
+var workloads = withDefaults([]workload{
+	{set: "floors", name: "drain", title: "Backlog", input: plain, goals: []goal{{rate, 6}, {peakMemory, 8}}},
+	{set: "floors", name: "latest", title: "Latest balance only", input: plain, job: rig.Job{Latest: true}, goals: rateFloor(4)},
+	{set: "floors", name: "many-accounts", title: "Many accounts", input: backlog(5*million, book.Shape{Keys: 2 * million}),
+		goals: []goal{{rate, 4}, {peakMemory, 2}}},
+	{set: "floors", name: "few-accounts", title: "Few accounts", input: backlog(5*million, book.Shape{Keys: 3}), goals: rateFloor(4)},
+	{set: "floors", name: "lz4", title: "lz4 input", input: input{records: 5 * million, codec: "lz4"}, goals: rateFloor(4)},
+	{set: "floors", name: "zstd", title: "zstd input", input: input{records: 5 * million, codec: "zstd"}, goals: rateFloor(4)},
+	{set: "floors", name: "latency", title: "Latency at 5,000/s", trial: latency, duration: 10 * time.Second,
+		goals: []goal{{medianLatency, 2}, {tailLatency, 2}},
+		peer:  peer{settings: []string{"commit.interval.ms=10", "poll.ms=10", "producer.linger.ms=0"}}},
+	{set: "floors", name: "recover", title: "Recovery", trial: recovery, input: backlog(3*million, book.Shape{Keys: million}),
+		goals: []goal{{afterKill, 2}, {afterDiskLoss, 2}}},
+
+	{set: "jobs", name: "filter", title: "Filter", input: input{records: 10 * million}, goals: rateFloor(3),
+		job: rig.Job{Command: rig.Filter, Flags: []string{"--where", "len(value) >= 5"}}, peer: peer{topology: "filter"}},
+	{set: "jobs", name: "count", title: "Word count", input: input{records: 3 * million}, goals: rateFloor(4), repartitions: true,
+		job: rig.Job{Command: rig.Count, Flags: []string{"--by", "value"}}, peer: peer{topology: "count"}},
+	{set: "jobs", name: "join", title: "Table join", input: backlog(3*million, book.Shape{Keys: 100_000}), goals: rateFloor(4),
+		job: rig.Job{Command: rig.Join, Join: book.Inner}, peer: peer{topology: "join"}},
+	{set: "jobs", name: "windows", title: "Hourly windows", input: backlog(3*million, book.Shape{Step: 20 * time.Millisecond}),
+		goals: rateFloor(4), job: rig.Job{Flags: []string{"--window", "1h"}, Spans: &hourly}, peer: peer{topology: "windows"}},
+
+	{set: "wide", name: "partitions-1", title: "1 partition", input: backlog(3*million, book.Shape{Partitions: 1})},
+	{set: "wide", name: "partitions-64", title: "64 partitions", input: backlog(3*million, book.Shape{Partitions: 64})},
+	{set: "wide", name: "two-instances", title: "Two instances", input: plain, instances: 2},
+	{set: "wide", name: "strays", title: "Every record a stray", input: backlog(3*million, book.Shape{Strays: true}),
+		repartitions: true, peer: peer{topology: "repartitioned"}},
+	{set: "wide", name: "ids", title: "Every record with an id (peer: without)", input: backlog(5*million, book.Shape{IDs: true}),
+		goals: rateFloor(1), peer: peer{from: "drain"}},
+	{set: "wide", name: "cents", title: "Amounts with cents", input: backlog(3*million, book.Shape{Cents: true})},
+	{set: "wide", name: "large", title: "1 KB records", input: backlog(2*million, book.Shape{Padding: 900})},
+	{set: "wide", name: "bad", title: "One record in ten bad", input: backlog(3*million, book.Shape{BadOneIn: 10}),
+		peer: peer{topology: "screened"}},
+	{set: "wide", name: "transactions", title: "Input in transactions of 50", input: input{records: 2 * million, transaction: 50}},
+	{set: "wide", name: "idle", title: "Idle", trial: idle, duration: 15 * time.Second,
+		goals: []goal{{idleCPU, 0}, {idleMemory, 0}, {idleWrites, 0}}},
+
+	{set: "big", name: "past-cache", title: "Accounts far past the cache", input: backlog(30*million, book.Shape{Keys: 20 * million}),
+		goals: append([]goal{{rate, 1}}, inDepth...), timeline: true},
+	{set: "big", name: "long-backlog", title: "Long backlog", input: input{records: 50 * million},
+		goals: append([]goal{{rate, 0}}, inDepth...), timeline: true, peer: peer{absent: true}},
+
+	{set: "tools", name: "generate", title: "producer generate", trial: generate, input: plain, goals: rateFloor(1),
+		peer: peer{name: "ProducerPerformance"}},
+	{set: "tools", name: "tail", title: "balancer tail", trial: tail, input: plain, peer: peer{name: "kcat"}},
+})
+
+const (
+	usualAccounts = 10_000
+	kafkaStreams  = "Kafka Streams"
+)
+
+func withDefaults(all []workload) []workload {
+	for i := range all {
+		w := &all[i]
+		w.job.Command = cmp.Or(w.job.Command, rig.Balance)
+		w.input.command, w.input.Seed = w.job.Command, 1
+		w.input.Keys, w.input.Partitions = cmp.Or(w.input.Keys, usualAccounts), cmp.Or(w.input.Partitions, 4)
+		w.instances = cmp.Or(w.instances, 1)
+		w.peer.name, w.peer.topology = cmp.Or(w.peer.name, kafkaStreams), cmp.Or(w.peer.topology, "balance")
+		if w.trial == nil {
+			w.trial = drain
+		}
+		if w.goals == nil {
+			w.goals = rateFloor(0)
+		}
+	}
+	return all
+}
+
+func (w workload) scaled(factor float64) workload {
+	w.input.records = int(float64(w.input.records) * factor)
+	w.duration = time.Duration(float64(w.duration) * factor)
+	if w.input.Keys > usualAccounts {
+		w.input.Keys = max(usualAccounts, int(float64(w.input.Keys)*factor))
+	}
+	return w
+}
+
+// describe gives the title with the sizes.
+func (w workload) describe() string {
+	text := w.title
+	if w.input.records > 0 {
+		text += ", " + humanize.Comma(int64(w.input.records)) + " records"
+	}
+	if w.input.Keys != usualAccounts {
+		text += ", " + humanize.Comma(int64(w.input.Keys)) + " keys"
+	}
+	if w.peer.name != kafkaStreams {
+		text += " (peer: " + w.peer.name + ")"
+	}
+	return text
+}
+
+// choose returns the named workloads and sets, in the order of the names.
+func choose(names []string, scale float64) (chosen []workload, err error) {
+	for _, name := range names {
+		known := false
+		for _, w := range workloads {
+			if w.name != name && w.set != name {
+				continue
+			}
+			known = true
+			if !slices.ContainsFunc(chosen, func(c workload) bool { return c.name == w.name }) {
+				chosen = append(chosen, w.scaled(scale))
+			}
+		}
+		if !known {
+			return nil, fmt.Errorf("%q is no workload or set: see -list", name)
+		}
+	}
+	return chosen, nil
+}

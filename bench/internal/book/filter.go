@@ -1,0 +1,106 @@
+package book
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Filter is the book of the filter job. Values are whole numbers, and those of five digits or
+// more must pass, which is three in five. A bad record's value is no number.
+type Filter struct {
+	source
+	seed    maphash.Seed
+	passing [][]uint64 // the digests of each partition's records that pass
+}
+
+// NewFilter starts an empty book of records to filter.
+func NewFilter(shape Shape) *Filter {
+	return &Filter{newSource(shape), maphash.MakeSeed(), make([][]uint64, shape.Partitions)}
+}
+
+// Next implements Book.
+func (f *Filter) Next() *kgo.Record {
+	key := f.nextKey()
+	switch {
+	case f.oneIn(f.BadOneIn):
+		return f.spoil(f.write(key, []byte("no number")))
+	case f.random.IntN(5) < 2:
+		return f.write(key, strconv.AppendInt(nil, f.random.Int64N(10_000), 10))
+	}
+	record := f.Decoy()
+	f.passing[record.Partition] = append(f.passing[record.Partition], f.digest(record))
+	return record
+}
+
+// Decoy implements Book.
+func (f *Filter) Decoy() *kgo.Record {
+	return f.write(f.random.IntN(f.Keys), strconv.AppendInt(nil, 10_000+f.random.Int64N(1e18), 10))
+}
+
+func (f *Filter) write(key int, value []byte) *kgo.Record {
+	record := f.record(keyName(key), value)
+	record.Timestamp = time.Now().Add(-time.Duration(f.random.IntN(1000)) * time.Millisecond)
+	if f.Messy {
+		record.Partition = f.anyPartition()
+		record.Headers = []kgo.RecordHeader{{Key: "trace", Value: keyName(f.made)}}[:f.random.IntN(2)]
+		if f.oneIn(3) {
+			record.Key = nil
+		}
+	}
+	return record
+}
+
+// digest covers all that a filter must keep.
+func (f *Filter) digest(record *kgo.Record) uint64 {
+	var h maphash.Hash
+	h.SetSeed(f.seed)
+	add := func(part []byte) {
+		maphash.WriteComparable(&h, len(part))
+		maphash.WriteComparable(&h, part == nil)
+		_, _ = h.Write(part)
+	}
+	add(record.Key)
+	add(record.Value)
+	add(binary.AppendVarint(make([]byte, 0, binary.MaxVarintLen64), record.Timestamp.UnixMilli()))
+	for _, header := range record.Headers {
+		add([]byte(header.Key))
+		add(header.Value)
+	}
+	return h.Sum64()
+}
+
+type filterAudit struct {
+	deadLetters
+	filter  *Filter
+	pending [][]uint64
+}
+
+// Audit implements Book.
+func (f *Filter) Audit() Audit {
+	return &filterAudit{newDeadLetters(f.bad, nil), f, slices.Clone(f.passing)}
+}
+
+func (a *filterAudit) Update(record *kgo.Record) error {
+	pending := &a.pending[record.Partition]
+	if len(*pending) == 0 || (*pending)[0] != a.filter.digest(record) {
+		return fmt.Errorf("%q: %q at offset %d is not partition %d's next record that passes, as it was sent",
+			record.Key, record.Value, record.Offset, record.Partition)
+	}
+	*pending = (*pending)[1:]
+	return nil
+}
+
+func (a *filterAudit) Complete() error {
+	for partition, pending := range a.pending {
+		if len(pending) > 0 {
+			return fmt.Errorf("partition %d lacks %d records", partition, len(pending))
+		}
+	}
+	return a.deadLetters.Complete()
+}

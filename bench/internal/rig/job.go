@@ -1,0 +1,70 @@
+package rig
+
+import "bankbalance/bench/internal/book"
+
+// A Command is a subcommand of the balancer that runs a job.
+type Command string
+
+// The balancer's jobs. Windows and sessions are flags of Balance.
+const (
+	Balance Command = "run"
+	Filter  Command = "filter"
+	Count   Command = "count"
+	Join    Command = "join"
+)
+
+// A Job is work for a program, and says how its results are checked.
+type Job struct {
+	Command Command
+	Flags   []string      // the balancer's, beyond those that the other fields imply
+	Latest  bool          // Balance may skip updates
+	Spans   *book.Spanner // the windows or sessions that Flags turn on
+	Join    book.JoinType
+}
+
+func (j Job) newBook(shape book.Shape) book.Book {
+	switch j.Command {
+	case Filter:
+		return book.NewFilter(shape)
+	case Count:
+		return book.NewCount(shape)
+	case Join:
+		return book.NewJoin(shape, j.Join)
+	default:
+		return book.NewBank(shape)
+	}
+}
+
+// An Instance says where one process of a program finds Kafka, keeps its state and serves HTTP.
+type Instance struct{ Brokers, StateDir, Listen string }
+
+// BalancerArgs returns the command line of an instance of the balancer.
+func (r *Run) BalancerArgs(i Instance) []string {
+	args := []string{string(r.job.Command), "--bootstrap-server", i.Brokers, "--group", r.Group, "--state-dir", i.StateDir, "--listen", i.Listen}
+	switch in := r.Feed.Topic; r.job.Command {
+	case Balance:
+		args = append(args, "--input-topic", in, "--output-topic", r.Output, "--emit", r.job.emit())
+	case Filter, Count:
+		args = append(args, "--from", in, "--to", r.Output)
+	case Join:
+		args = append(args, "--left", in, "--right", book.RightTopic(in), "--to", r.Output,
+			"--type", string(r.job.Join), "--value", `(left ?? "") + "-" + (right ?? "")`)
+	}
+	return append(args, r.job.Flags...)
+}
+
+// PeerEnv returns the variables with which bench/peer/run.sh runs one of its topologies.
+func (r *Run) PeerEnv(topology string, i Instance) []string {
+	return []string{
+		"JOB=" + topology, "BROKERS=" + i.Brokers, "GROUP=" + r.Group, "STATE=" + i.StateDir, "LISTEN=" + i.Listen,
+		"IN=" + r.Feed.Topic, "RIGHT=" + book.RightTopic(r.Feed.Topic), "OUT=" + r.Output,
+		"EMIT=" + r.job.emit(), "JOIN=" + string(r.job.Join),
+	}
+}
+
+func (j Job) emit() string {
+	if j.Latest {
+		return "latest"
+	}
+	return "every"
+}

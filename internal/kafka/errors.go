@@ -42,7 +42,7 @@ func Permanent(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, misconfigured := errors.AsType[sarama.ConfigurationError](err)
-	return untrusted || notTLS || misconfigured || isAny(err, permanent...)
+	return untrusted || notTLS || misconfigured || isAny(err, permanent...) || Remedy(err) != ""
 }
 
 // GenerationEnded reports whether err tells a member to join its group again.

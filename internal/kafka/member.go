@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -170,8 +171,11 @@ func (m *Member) Heartbeat(g Generation) error {
 }
 
 // Leave gives up the member's place, so that the others take its share at once.
+// It works after the Client has ended, too.
 func (m *Member) Leave() error {
-	return m.client.atCoordinator(groupNamed(m.options.Group), func(conn *sarama.Broker) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(m.client.ctx), m.client.Timeout)
+	defer cancel()
+	return m.client.Fork(ctx).atCoordinator(groupNamed(m.options.Group), func(conn *sarama.Broker) error {
 		res, err := conn.LeaveGroup(&sarama.LeaveGroupRequest{
 			Version: 3, GroupId: m.options.Group, Members: []sarama.MemberIdentity{{MemberId: m.id, GroupInstanceId: m.instanceID()}},
 		})

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+	"time"
+)
+
+const (
+	// writeCost is about what one key costs to write, and replaysPerWrite how many records replay in that time.
+	writeCost       = 4 * time.Microsecond
+	replaysPerWrite = 10
+	minFlushPeriod  = 3 * time.Second
+	quietPeriod     = time.Second
+)
+
+// pressed reports whether the cache will soon have to evict, which it can do only with written entries.
+func (t *Table) pressed() bool {
+	share := t.store.share()
+	return t.dirtyBytes > share/16 && (!t.whole || t.cache.size() > share*7/8)
+}
+
+// due decides when the table is written. The disk only saves time after a crash, so under load
+// it is written when that is cheap, or when the replay that it spares would cost as much.
+func (t *Table) due() bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.checkpoint == nil {
+		return false
+	}
+	const smallShareOfTime = 20
+	age, keys := time.Since(t.flushed), len(t.dirty)
+	worthIt := t.trailing >= keys*replaysPerWrite || age > time.Duration(keys)*writeCost*smallShareOfTime
+	return t.pressed() || time.Since(t.applied) > quietPeriod || (age > minFlushPeriod && worthIt)
+}
+
+// Flush writes what the disk lacks.
+func (t *Table) Flush() error {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	return t.flush()
+}
+
+// flush writes the dirty values, then the checkpoint that was current when it began. A value
+// may be newer than that checkpoint. That is safe: values are absolute, and a task replays from
+// the checkpoint to the end before it uses any. The caller holds t.writing.
+func (t *Table) flush() error {
+	t.mu.Lock()
+	refs, checkpoint, pages := t.dirty, t.checkpoint, slices.Clone(t.cache.pages)
+	for _, r := range refs {
+		t.cache.at(r)[dirtyAt] = 0
+	}
+	t.flushing, t.dirty, t.dirtyBytes, t.checkpoint, t.trailing = refs, nil, 0, nil, 0
+	t.mu.Unlock()
+	if checkpoint == nil {
+		return nil
+	}
+
+	// Badger takes keys in order a quarter faster. Keys never change, so this needs no lock.
+	refs = slices.Clone(refs)
+	slices.SortFunc(refs, func(a, b ref) int { return bytes.Compare(entryAt(pages, a).key(), entryAt(pages, b).key()) })
+	for len(refs) > 0 {
+		var writes []write
+		writes, refs = t.copyOut(refs)
+		if err := t.store.disk.write(writes...); err != nil {
+			return err
+		}
+	}
+	encoded, err := checkpoint.MarshalBinary()
+	if err == nil {
+		err = t.store.disk.write(write{checkpointKey(t.task), encoded})
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.flushing, t.flushed = nil, time.Now()
+	return err
+}
+
+// copyOut copies as many entries as one Badger transaction holds.
+func (t *Table) copyOut(refs []ref) (writes []write, rest []ref) {
+	const maxWrites, maxBytes = 6000, 512 << 10
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	writes = make([]write, 0, min(len(refs), maxWrites))
+	buffer := make([]byte, 0, 40*cap(writes))
+	for ; len(refs) > 0 && len(writes) < maxWrites && len(buffer) < maxBytes; refs = refs[1:] {
+		e := t.cache.at(refs[0])
+		if e.is(moved) {
+			continue // its successor is in this flush, or lies after the checkpoint
+		}
+		start := len(buffer)
+		buffer = dataKey(buffer, t.task, e.key())
+		w := write{key: buffer[start:]}
+		if value := e.value(); value != nil {
+			start = len(buffer)
+			buffer = append(buffer, value...)
+			w.value = buffer[start:]
+		}
+		writes = append(writes, w)
+	}
+	return writes, refs
+}

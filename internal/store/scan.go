@@ -1,0 +1,63 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+)
+
+// A Row is a key with its value.
+type Row struct{ Key, Value []byte }
+
+// Scan returns, in key order, the first limit committed rows whose keys begin with prefix and are not below from.
+// It costs limit steps on disk, and one look at each key that the disk still lacks.
+func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
+	if bytes.Compare(from, prefix) < 0 {
+		from = prefix
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	rows := t.scanUnwritten(prefix, from, limit)
+	found, skip := 0, len(dataKey(nil, t.task, nil))
+	err := t.store.disk.scan(dataKey(nil, t.task, prefix), dataKey(nil, t.task, from), func(key, value []byte) bool {
+		key = key[skip:]
+		if e := t.cache.find(key, hashOf(key)); e != nil {
+			value = e.value()
+		}
+		if value != nil {
+			rows, found = append(rows, Row{key, value}.clone()), found+1
+		}
+		return found < limit
+	})
+	return firstRows(rows, limit), err
+}
+
+func (t *Table) scanUnwritten(prefix, from []byte, limit int) (rows []Row) {
+	var last []byte // once there are limit rows, no key above this one can be among the first
+	for _, refs := range [][]ref{t.flushing, t.dirty} {
+		for _, r := range refs {
+			e := t.cache.at(r)
+			key := e.key()
+			if e.is(moved|deleted) || (last != nil && bytes.Compare(key, last) > 0) ||
+				!bytes.HasPrefix(key, prefix) || bytes.Compare(key, from) < 0 {
+				continue
+			}
+			if rows = append(rows, Row{key, e.value()}); len(rows) > 3*limit {
+				rows = firstRows(rows, limit)
+				last = rows[len(rows)-1].Key
+			}
+		}
+	}
+	rows = firstRows(rows, limit)
+	for i := range rows {
+		rows[i] = rows[i].clone()
+	}
+	return rows
+}
+
+func (r Row) clone() Row { return Row{bytes.Clone(r.Key), bytes.Clone(r.Value)} }
+
+func firstRows(rows []Row, limit int) []Row {
+	slices.SortFunc(rows, func(a, b Row) int { return bytes.Compare(a.Key, b.Key) })
+	rows = slices.CompactFunc(rows, func(a, b Row) bool { return bytes.Equal(a.Key, b.Key) })
+	return rows[:min(len(rows), limit)]
+}

@@ -92,9 +92,9 @@ func tail(ctx context.Context, t *trial) (sample, error) {
 	command := t.productCommand(ctx, "balancer", "tail", "--bootstrap-server", brokers, "--topic", feed.Topic,
 		"--print-key", "--from-beginning", "--max-messages", count)
 	if t.program == rival {
-		// By default kcat rests for a second whenever its queue is full.
+		// kcat rests for up to a second whenever its queue is full, so it gets the largest.
 		command = exec.CommandContext(ctx, "kcat", "-C", "-q", "-b", brokers, "-t", feed.Topic, "-K", "\t", "-c", count,
-			"-X", "fetch.queue.backoff.ms=1")
+			"-X", "queued.min.messages=10000000", "-X", "queued.max.messages.kbytes=2097151")
 	}
 	file, err := os.Create(filepath.Join(t.dir, "printed"))
 	if err != nil {

@@ -107,7 +107,7 @@ var workloads = withDefaults([]workload{
 
 	{set: "tools", name: "generate", title: "producer generate", trial: generate, input: plain, goals: rateFloor(1),
 		peer: peer{name: "ProducerPerformance"}},
-	{set: "tools", name: "tail", title: "balancer tail", trial: tail, input: plain, peer: peer{name: "kcat"}},
+	{set: "tools", name: "tail", title: "balancer tail", trial: tail, input: plain, goals: []goal{{rate, 0}}, peer: peer{name: "kcat"}},
 })
 
 const (

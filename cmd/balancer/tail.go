@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"bankbalance/internal/cli"
 	"bankbalance/internal/inspect"
@@ -44,6 +45,7 @@ func (c *tailCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(400) // little is live, so by default collecting takes a third of the time
 	client := kafka.Connect(ctx, config)
 	defer client.Close()
 	if err := client.WaitForBrokers(); err != nil {

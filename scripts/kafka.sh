@@ -35,7 +35,8 @@ fetch_jars() {
   mkdir -p "$(dirname "$jars")"
   local fresh
   fresh=$(mktemp -d "$jars.XXXXXX")
-  mvn -q -B -f "$pom" -Dkafka.version="$version" -DoutputDirectory="$fresh" dependency:copy-dependencies >&2
+  mvn -q -B -f "$pom" -Dkafka.version="$version" -DoutputDirectory="$fresh" \
+    -DexcludeArtifactIds=slf4j-reload4j dependency:copy-dependencies >&2
   echo org.slf4j.simpleLogger.defaultLogLevel=warn >"$fresh/simplelogger.properties"
   ln -sn "$fresh" "$jars" 2>/dev/null || rm -rf "$fresh"
 }

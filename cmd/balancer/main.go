@@ -1,0 +1,18 @@
+// Command balancer keeps bank balances, and runs other jobs over Kafka topics, exactly once.
+package main
+
+import "bankbalance/internal/cli"
+
+const description = `Keeps each account's count, balance and latest time, exactly once. Without a command it runs that job.
+
+Examples:
+
+  balancer demo                          # everything in one process, with no Kafka to set up
+  balancer                               # the balance job on localhost:9092
+  balancer --bootstrap-server kafka:9092 --state-dir /var/lib/balancer --standbys 1`
+
+type commands struct {
+	Run runCommand `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
+}
+
+func main() { cli.Main("balancer", description, &commands{}) }

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+
+	"bankbalance/internal/job"
+)
+
+// balanceTopics are the flags that say which balance job is meant.
+type balanceTopics struct {
+	InputTopic  string `default:"bank-transactions" placeholder:"TOPIC" help:"The topic of transactions (default: ${default})."`
+	OutputTopic string `default:"bank-balance-exactly-once" placeholder:"TOPIC" help:"The compacted topic of balances (default: ${default})."`
+	Group       string `default:"bank-balance-application" placeholder:"NAME" help:"The consumer group, which also names the job's own topics (default: ${default})."`
+}
+
+type runCommand struct {
+	Topics   balanceTopics `embed:""`
+	Emit     string        `default:"every" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit."`
+	Adopt    bool          `help:"On the first start, take over the output and offsets of a stopped Kafka Streams application."`
+	Instance instance      `embed:""`
+}
+
+func (*runCommand) Help() string {
+	return `Start more instances with the same --group, each with its own --state-dir and --listen, to share the work.
+
+Examples:
+
+  balancer run --emit latest
+  balancer run --state-dir state2 --listen 127.0.0.1:8081 --standbys 1
+  balancer run --group my-streams-app --adopt`
+}
+
+func (c *runCommand) Run(ctx context.Context) error {
+	options, err := c.Instance.options(c.Topics.Group, job.Balance(job.BalanceOptions{
+		Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, LatestOnly: c.Emit == "latest",
+	}))
+	if err != nil {
+		return err
+	}
+	options.Adopt = c.Adopt
+	return c.Instance.serve(ctx, options)
+}

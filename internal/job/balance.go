@@ -1,0 +1,122 @@
+// Package job holds the jobs that the balancer runs: records and a task's state in, records out.
+// It knows no Kafka client.
+package job
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"bankbalance/internal/ledger"
+	"bankbalance/internal/stream"
+)
+
+// BalanceOptions set up the balance job.
+type BalanceOptions struct {
+	Input, Output string
+	LatestOnly    bool
+}
+
+// Balance keeps each account's count, balance and latest time.
+func Balance(o BalanceOptions) stream.Job {
+	return stream.Job{
+		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
+		Keyed: true, NeedsEveryRecord: true, LatestOnly: o.LatestOnly,
+		NewRows:      func() stream.Rows { return &balanceRows{} },
+		NewProcessor: func() stream.Processor { return &balancer{} },
+	}
+}
+
+// idSpace is the first byte of the state key under which an id's receipt is kept.
+const idSpace = 'i'
+
+// accountKey begins a state key of one account. The length keeps one account's keys from being another's.
+func accountKey(dst []byte, space byte, account []byte) []byte {
+	return append(binary.AppendUvarint(append(dst, space), uint64(len(account))), account...)
+}
+
+type balancer struct {
+	parser     ledger.Parser
+	key, value []byte
+}
+
+func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
+	// A stray with a key is read only at its home.
+	keyed := len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes
+	if keyed && !t.Owns(r.Key) {
+		return t.Forward(r.Key)
+	}
+	tx, at, err := ReadTransaction(&b.parser, r)
+	if err != nil {
+		return stream.Dead, err
+	}
+	if !keyed && !t.Owns(tx.Account) {
+		return t.Forward(tx.Account)
+	}
+	if len(tx.ID) > 0 {
+		if seen, err := b.claimID(t, &tx); seen || err != nil {
+			return stream.Repeated, rejection(err)
+		}
+	}
+	var balance ledger.Balance
+	row, err := t.Row(tx.Account)
+	if row != nil {
+		err = balance.Unpack(row)
+	}
+	if err != nil {
+		return stream.Dead, err
+	}
+	balance.Add(tx.Amount, at)
+	b.value = balance.Pack(b.value[:0])
+	return stream.Counted, t.SetRow(tx.Account, b.value)
+}
+
+// ReadTransaction reads a record, and gives the time at which it counts: its own, or else the record's timestamp.
+// Any error is a *stream.Rejection.
+func ReadTransaction(parser *ledger.Parser, r *stream.Record) (tx ledger.Transaction, at ledger.Time, err error) {
+	if tx, err = parser.Parse(r.Key, r.Value); err != nil || tx.Time != ledger.NoTime {
+		return tx, tx.Time, rejection(err)
+	}
+	if at = ledger.Time(r.Timestamp); !at.Valid() {
+		err = stream.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
+	}
+	return tx, at, err
+}
+
+// claimID remembers the transaction's id, unless the account has seen it.
+func (b *balancer) claimID(t stream.Task, tx *ledger.Transaction) (seen bool, err error) {
+	b.key = append(accountKey(b.key[:0], idSpace, tx.Account), tx.ID...)
+	receipt, err := t.Get(b.key)
+	if err != nil {
+		return false, err
+	}
+	if receipt != nil {
+		return true, tx.CheckRepeat(receipt)
+	}
+	b.value = tx.AppendReceipt(b.value[:0])
+	t.Put(b.key, b.value)
+	return false, nil
+}
+
+// rejection turns the ledger's refusal into the engine's.
+func rejection(err error) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*ledger.Refusal](err); ok {
+		return &stream.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail}
+	}
+	return err
+}
+
+type balanceRows struct{ parser ledger.Parser }
+
+func (*balanceRows) Render(dst, row []byte) ([]byte, error) {
+	var balance ledger.Balance
+	err := balance.Unpack(row)
+	return balance.AppendJSON(dst), err
+}
+
+func (r *balanceRows) Load(dst, published []byte) ([]byte, error) {
+	balance, err := r.parser.ParseBalance(published)
+	return balance.Pack(dst), err
+}

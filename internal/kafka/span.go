@@ -1,0 +1,57 @@
+package kafka
+
+// A Span is a range of a partition's offsets; To is not in it.
+type Span struct {
+	Topic    Topic
+	Index    int32
+	From, To int64
+}
+
+// Spans returns all that the topic's given partitions hold below the edge, in the order given.
+func (c *Client) Spans(topic Topic, upTo Edge, partitions ...Partition) ([]Span, error) {
+	starts, err := c.Offsets(LogStart, partitions...)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.Offsets(upTo, partitions...)
+	spans := make([]Span, len(partitions))
+	for i, p := range partitions {
+		spans[i] = Span{topic, p.Index, starts[p], ends[p]}
+	}
+	return spans, err
+}
+
+// Read visits chunks until it has read each span. A span's last chunk may reach past its end.
+// An open transaction within a span is waited for.
+func (c *Client) Read(options ReadOptions, spans []Span, visit func(*Chunk) error) error {
+	reader := c.NewReader(options)
+	defer reader.Close()
+	ends := map[Partition]int64{}
+	for _, s := range spans {
+		if s.From < s.To {
+			ends[s.Topic.Partition(s.Index)] = s.To
+			reader.Add(s.Topic, s.Index, s.From)
+		}
+	}
+	for len(ends) > 0 {
+		chunks, err := reader.Poll()
+		if err != nil {
+			return err
+		}
+		for i := range chunks {
+			chunk := &chunks[i]
+			end, open := ends[chunk.Partition]
+			if !open {
+				continue
+			}
+			if err := visit(chunk); err != nil {
+				return err
+			}
+			if chunk.Next >= end {
+				delete(ends, chunk.Partition)
+				reader.remove(chunk.Partition)
+			}
+		}
+	}
+	return nil
+}

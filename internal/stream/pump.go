@@ -1,0 +1,203 @@
+package stream
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bankbalance/internal/kafka"
+)
+
+// A transaction ends as soon as the input runs dry. Under a backlog it ends at one of these bounds.
+const (
+	maxTransactionAge = 250 * time.Millisecond
+	maxChangeBytes    = 16 << 20
+)
+
+// A pump moves records through a term's running tasks. While the workers handle one
+// round of chunks, the reader fetches the next and the writer sends the results of the last.
+type pump struct {
+	*term
+	reader  *kafka.Reader
+	workers []*worker
+	feeds   map[kafka.Partition]feed
+	opened  time.Time // of the open transaction; zero if there is none
+
+	inFlight []*worker // whose sending outboxes the writer has
+	sent     chan error
+}
+
+type feed struct {
+	worker *worker
+	source *source
+}
+
+// pump runs until the term is to end, and then commits what it holds.
+func (t *term) pump(restored <-chan *worker) error {
+	p := &pump{
+		term: t, feeds: map[kafka.Partition]feed{}, sent: make(chan error, 1),
+		reader: t.client.NewReader(kafka.ReadOptions{Wait: 100 * time.Millisecond}),
+	}
+	defer p.reader.Close()
+	deadline := time.NewTimer(maxTransactionAge)
+	defer deadline.Stop()
+	for {
+		var err error
+		select {
+		case <-t.ctx.Done():
+			return p.commit()
+		case w := <-restored:
+			p.start(w)
+		case <-p.reader.Ready():
+			err = p.round()
+		case <-deadline.C:
+		}
+		if errors.Is(err, t.ctx.Err()) && err != nil {
+			continue
+		}
+		if err == nil {
+			err = p.advance()
+		}
+		if err != nil {
+			return err
+		}
+		if !p.opened.IsZero() {
+			deadline.Reset(maxTransactionAge - time.Since(p.opened))
+		}
+	}
+}
+
+func (p *pump) start(w *worker) {
+	for _, s := range w.feeds {
+		from := p.repartition.Topic
+		if s.input >= 0 {
+			from = p.inputs[s.input].Topic
+		}
+		p.feeds[s.partition] = feed{w, s}
+		p.reader.Add(from, s.partition.Index, s.progress.Next)
+	}
+	p.workers = append(p.workers, w)
+	w.setState(Running)
+}
+
+// round hands the chunks that have arrived to their workers, which run side by side.
+func (p *pump) round() error {
+	chunks, err := p.reader.Take()
+	if err != nil {
+		return err
+	}
+	var busy []*worker
+	seen := map[*worker]bool{}
+	for _, chunk := range chunks {
+		f := p.feeds[chunk.Partition]
+		if f.source.push(chunk); !seen[f.worker] {
+			seen[f.worker], busy = true, append(busy, f.worker)
+		}
+	}
+	err = each(busy, (*worker).work)
+	for _, w := range busy {
+		w.publishLags()
+		for _, s := range w.feeds { // an ordered job holds chunks back
+			if full := len(s.queue) > 1; full != s.paused {
+				s.paused = full
+				p.reader.Pause(s.partition, full)
+			}
+		}
+	}
+	return err
+}
+
+// advance commits if it is time to, and otherwise sends what the workers have written.
+func (p *pump) advance() error {
+	touched := p.touched()
+	if len(touched) == 0 {
+		return nil
+	}
+	if p.opened.IsZero() {
+		p.opened = time.Now()
+	}
+	behind, changeBytes := false, 0
+	for _, w := range p.workers {
+		changeBytes += w.changes.Bytes()
+		for _, s := range w.feeds {
+			behind = behind || (s.behind() && s.highWatermark >= 0)
+		}
+	}
+	if !behind || changeBytes > maxChangeBytes || time.Since(p.opened) >= maxTransactionAge {
+		return p.commit()
+	}
+	return p.send(touched)
+}
+
+func (p *pump) touched() (touched []*worker) {
+	for _, w := range p.workers {
+		if w.touched {
+			touched = append(touched, w)
+		}
+	}
+	return touched
+}
+
+// send starts to write the workers' outboxes, once the last send has ended.
+func (p *pump) send(workers []*worker) error {
+	if err := p.awaitSend(); err != nil {
+		return err
+	}
+	var (
+		boxes     []*kafka.Outbox
+		positions []kafka.Partition
+	)
+	for _, w := range workers {
+		w.out, w.sending = w.sending, w.out
+		boxes, positions = append(boxes, w.sending.all...), append(positions, w.sending.state.Partition)
+	}
+	p.inFlight = workers
+	go func() { p.sent <- p.writer.Send(boxes, positions...) }()
+	return nil
+}
+
+func (p *pump) awaitSend() error {
+	if p.inFlight == nil {
+		return nil
+	}
+	if err := <-p.sent; err != nil {
+		return err
+	}
+	for _, w := range p.inFlight {
+		if box := w.sending.output; box.Len() > 0 {
+			w.position.OutputEnd = box.End
+		}
+		for _, box := range w.sending.all {
+			box.Reset()
+		}
+	}
+	p.inFlight = nil
+	return nil
+}
+
+// each runs do for every worker, on as many cores as there are.
+func each(workers []*worker, do func(*worker) error) error {
+	var (
+		errs    = make([]error, len(workers))
+		next    atomic.Int64
+		helpers sync.WaitGroup
+	)
+	run := func() {
+		for i := next.Add(1) - 1; i < int64(len(workers)); i = next.Add(1) - 1 {
+			errs[i] = do(workers[i])
+		}
+	}
+	for range min(len(workers), runtime.GOMAXPROCS(0)) - 1 {
+		helpers.Go(run)
+	}
+	run()
+	helpers.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package stream
+
+import (
+	"errors"
+	"time"
+
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/store"
+)
+
+// A worker runs one task for one term. It is the Task that the job's Processor sees.
+type worker struct {
+	*layout
+	*replica
+	processor Processor
+	rows      Rows
+	feeds     []*source
+	hasher    kafka.Hasher
+
+	// What the open transaction holds, beside the replica's changes.
+	position     *Position
+	touched      bool
+	tally        [outcomes]int
+	stateChanged bool
+	out, sending *outboxes
+
+	// The record in hand.
+	raw        kafka.Record
+	record     Record
+	now        int64
+	key, value []byte
+	lastStray  int
+}
+
+func newWorker(l *layout, r *replica, position *Position, touched bool) *worker {
+	w := &worker{
+		layout: l, replica: r, processor: l.job.NewProcessor(), position: position, touched: touched,
+		out: newOutboxes(l, r.task), sending: newOutboxes(l, r.task),
+	}
+	if l.job.NewRows != nil {
+		w.rows = l.job.NewRows()
+	}
+	for i := range position.Sources {
+		s := &position.Sources[i]
+		w.feeds = append(w.feeds, &source{partition: s.partition(), input: l.input(s.Topic), progress: s, highWatermark: -1})
+	}
+	return w
+}
+
+// work handles the records that have arrived, as far as their order allows.
+func (w *worker) work() error {
+	w.now = time.Now().UnixMilli()
+	before := w.offsetSum()
+	defer func() { w.touched = w.touched || w.offsetSum() != before }()
+	if w.job.Ordered {
+		for s := earliest(w.feeds); s != nil; s = earliest(w.feeds) {
+			s.head().Next(&w.raw)
+			if err := w.handle(s); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, s := range w.feeds {
+		for batch := s.head(); batch != nil; batch = s.head() {
+			for batch.Next(&w.raw) {
+				if err := w.handle(s); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (w *worker) offsetSum() (sum int64) {
+	for _, s := range w.feeds {
+		sum += s.progress.Next
+	}
+	return sum
+}
+
+// handle gives the record in hand exactly one outcome.
+func (w *worker) handle(s *source) error {
+	raw := &w.raw
+	w.record = Record{raw.Key, raw.Value, raw.Timestamp, s.input, s.partition.Index, raw.Offset}
+	outcome, err := w.process(s)
+	if err != nil {
+		rejection, ok := errors.AsType[*Rejection](err)
+		if !ok {
+			return w.failure(s, err)
+		}
+		w.bury(rejection)
+		outcome = Dead
+	}
+	w.tally[outcome]++
+	s.progress.Next = raw.Offset + 1
+	return nil
+}
+
+func (w *worker) process(s *source) (Outcome, error) {
+	if s.input < 0 {
+		if err := w.arrive(); err != nil {
+			return Dead, err
+		}
+	} else if size, limit := len(w.raw.Key)+len(w.raw.Value), w.inputs[s.input].MaxBatchBytes; size > limit {
+		// Refusing it here too gives it the same outcome on its home partition as on any other.
+		return Dead, Reject(TooLarge, "the record unpacks to %d bytes, past the topic's max.message.bytes of %d", size, limit)
+	}
+	return w.processor.Process(w, &w.record)
+}
+
+func (w *worker) failure(s *source, err error) error {
+	if errors.Is(err, store.ErrDamaged) {
+		return err
+	}
+	return halt("Delete the state folder and start again; if that does not help, report it",
+		"the job failed at offset %d of %s: %v", w.raw.Offset, s.partition, err)
+}

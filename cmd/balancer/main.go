@@ -12,7 +12,10 @@ Examples:
   balancer --bootstrap-server kafka:9092 --state-dir /var/lib/balancer --standbys 1`
 
 type commands struct {
-	Run runCommand `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
+	Run         runCommand         `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
+	Status      statusCommand      `cmd:"" help:"Show a consumer group's offsets and lag."`
+	Tail        tailCommand        `cmd:"" help:"Print a topic's committed records."`
+	DeadLetters deadLettersCommand `cmd:"" help:"Show what a job refused, and why."`
 }
 
 func main() { cli.Main("balancer", description, &commands{}) }

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/stream"
 )
 
 // A DeadLetter is a record that a job refused, with where it came from and why.
@@ -33,7 +34,7 @@ type DeadLetter struct {
 
 // ReadDeadLetters visits the committed dead letters of the job with that group, up to the topic's present end.
 func ReadDeadLetters(client *kafka.Client, group string, visit func(DeadLetter) error) error {
-	name := group + "-dead-letters"
+	name := stream.DeadLetterTopic(group)
 	topics, err := client.Topics(name)
 	if err != nil {
 		return err

@@ -9,18 +9,17 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/stream"
 )
 
 const (
-	// jobMark is the name of a job's assignor, and the metadata of its offsets.
-	jobMark = "bank-balance"
-
 	tailSession = 10 * time.Second
 	// farewellGrace is the time, after a signal, in which to commit and leave the group.
 	farewellGrace = 3 * time.Second
 )
 
 // refuseJobGroup keeps a tail from taking a job's partitions, or moving its offsets while it is stopped.
+// A job's offsets carry its assignor's name as their metadata.
 func refuseJobGroup(client *kafka.Client, name string) error {
 	var isJob bool
 	err := client.Persist(func() error {
@@ -29,9 +28,9 @@ func refuseJobGroup(client *kafka.Client, name string) error {
 			return err
 		}
 		offsets, err := client.GroupOffsets(name)
-		isJob = group.Assignor == jobMark
+		isJob = group.Assignor == stream.Assignor
 		for _, offset := range offsets {
-			isJob = isJob || offset.Metadata == jobMark
+			isJob = isJob || offset.Metadata == stream.Assignor
 		}
 		return err
 	})

@@ -10,9 +10,10 @@ import (
 )
 
 var remedies = []struct {
-	cause  sarama.KError
+	cause  error
 	remedy string
 }{
+	{errLoginWanted, "the broker wants a SASL login on this port: give --command-config, with security.protocol SASL_SSL or SASL_PLAINTEXT"},
 	{sarama.ErrSASLAuthenticationFailed, "the broker refused the user name or password in --command-config"},
 	{sarama.ErrUnsupportedSASLMechanism, "the broker does not offer the sasl.mechanism in --command-config"},
 	{sarama.ErrIllegalSASLState, "the broker takes no SASL login on this port: check security.protocol in --command-config"},

@@ -13,6 +13,7 @@ Examples:
 
 type commands struct {
 	Generate generateCommand `cmd:"" default:"withargs" help:"Send random transactions (the default)."`
+	Send     sendCommand     `cmd:"" help:"Send transactions from bank files or standard input."`
 }
 
 func main() { cli.Main("producer", description, &commands{}) }

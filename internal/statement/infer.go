@@ -1,0 +1,174 @@
+package statement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"bankbalance/internal/ledger"
+)
+
+// infer gives roles by what the columns hold.
+func (l *layout) infer(choices Columns) error {
+	if !l.has(dateRole) && !choices.has(dateRole) {
+		l.inferDates()
+	}
+	if !l.has(signRole) && !choices.has(signRole) {
+		l.inferSign()
+	}
+	if !l.has(currencyRole) && !choices.has(currencyRole) && !l.known {
+		l.take(currencyRole, l.freeColumns(func(i int) bool {
+			return l.all(i, func(cell string) bool { return isCurrency(cell) && cell == strings.ToUpper(cell) })
+		}))
+	}
+	if l.hasMoney() {
+		return nil
+	}
+	return l.inferMoney(choices)
+}
+
+func (l *layout) take(r role, columns []int) {
+	if len(columns) > 0 {
+		l.column[r] = columns[0]
+	}
+}
+
+// inferDates takes the first column of dates: banks put the booking date there.
+func (l *layout) inferDates() {
+	l.dates = l.freeColumns(func(i int) bool { return l.most(i, isDate) })
+	l.take(dateRole, l.dates)
+	if l.has(dateRole) && !l.has(clockRole) {
+		l.take(clockRole, l.freeColumns(func(i int) bool {
+			return l.all(i, func(cell string) bool { return isClock(cell) && strings.Contains(cell, ":") })
+		}))
+	}
+}
+
+// inferSign looks for a column of words such as "debit", under any header or none.
+func (l *layout) inferSign() {
+	if l.has(debitRole) || l.has(creditRole) {
+		return
+	}
+	isKind := func(i int) bool { return i < len(l.header) && sections["column kind"].has(l.header[i]) }
+	found := l.freeColumns(func(i int) bool {
+		telling, filled, inWords := 0, 0, false
+		for _, r := range l.sample {
+			if cell := r.cell(i); cell != "" && l.isDated(&r) {
+				if filled++; directionOf(cell) != unstated {
+					telling++
+					inWords = inWords || len(cell) > len("dr")
+				}
+			}
+		}
+		return telling > 0 && (isKind(i) || telling == filled && (inWords || !l.known || l.showsBothWays(i)))
+	})
+	if found = append(found, l.freeColumns(isKind)...); len(found) > 0 {
+		l.kind = found[0]
+	}
+}
+
+func (l *layout) showsBothWays(column int) bool {
+	shows := func(way direction) bool {
+		return slices.ContainsFunc(l.sample, func(r row) bool { return directionOf(r.cell(column)) == way })
+	}
+	return shows(moneyIn) && shows(moneyOut)
+}
+
+// inferMoney takes the only column of numbers, or the one of which another is the running balance.
+func (l *layout) inferMoney(choices Columns) error {
+	numbers := l.freeColumns(func(i int) bool { return !slices.Contains(l.dates, i) && l.most(i, isFigure) })
+	if l.has(signRole) && l.most(l.column[signRole], isFigure) { // amounts under "Debit/Credit"
+		numbers, l.column[signRole] = []int{l.column[signRole]}, noColumn
+	}
+	if !l.has(balanceRole) && !choices.has(balanceRole) {
+		l.inferBalance(numbers)
+	}
+	if !l.hasMoney() && len(numbers) == 1 && l.isSurelyMoney(numbers[0]) {
+		l.column[amountRole] = numbers[0]
+	}
+	switch {
+	case l.hasMoney():
+		return nil
+	case len(numbers) == 0:
+		return errNoTable
+	}
+	names := make([]string, len(numbers))
+	for i, column := range numbers {
+		names[i] = l.describe(column)
+	}
+	return fmt.Errorf("cannot tell whether column %s is the amount; say which, as in --columns amount=%d or --columns debit=3,credit=4",
+		strings.Join(names, " or "), numbers[0]+1)
+}
+
+// isSurelyMoney refuses a column under an unknown header unless signs show that it is no mere "Spent" or "Number".
+func (l *layout) isSurelyMoney(column int) bool {
+	if column >= len(l.headings) {
+		return true
+	}
+	negative, _ := l.share(column, func(cell string) bool {
+		f, _ := splitFigure(cell)
+		return f.negative
+	})
+	return !l.headings[column].inMinorUnits() && (negative > 0 || l.has(balanceRole) || l.has(signRole))
+}
+
+// inferBalance looks for an amount, or a pair of columns, by which another column moves from row to row.
+func (l *layout) inferBalance(numbers []int) {
+	const tried = 8 // the work grows with its cube
+	numbers = numbers[:min(len(numbers), tried)]
+	for _, balance := range numbers {
+		for _, a := range numbers {
+			for _, b := range numbers {
+				switch {
+				case a == balance || b == balance || l.hasMoney():
+				case a == b && l.movesBy(balance, a, noColumn):
+					l.column[amountRole], l.column[balanceRole] = a, balance
+				case a != b && l.movesBy(balance, a, b) && !l.movesBy(balance, b, a):
+					l.column[creditRole], l.column[debitRole], l.column[balanceRole] = a, b, balance
+				}
+			}
+		}
+	}
+}
+
+// movesBy reports whether, through the sample and in one direction, the balance moves by plus less minus.
+// Without minus, a move of the same size either way will do: the signs are judged later.
+func (l *layout) movesBy(balance, plus, minus int) bool {
+	for _, mark := range []byte(".,") {
+		down, up, moved := true, true, false
+		var lastBalance, lastAmount ledger.Amount
+		fits := func(move, amount ledger.Amount) bool {
+			return move.Cmp(amount) == 0 || (minus == noColumn && move.Cmp(amount.Neg()) == 0)
+		}
+		for i, r := range slices.DeleteFunc(slices.Clone(l.sample), func(r row) bool { return !l.isDated(&r) }) {
+			now := roughValue(r.cell(balance), mark)
+			amount := roughValue(r.cell(plus), mark).Add(magnitude(roughValue(r.cell(minus), mark)).Neg())
+			if move := now.Add(lastBalance.Neg()); i > 0 {
+				down, up = down && fits(move, amount), up && fits(move.Neg(), lastAmount)
+				moved = moved || move.Sign() != 0
+			}
+			lastBalance, lastAmount = now, amount
+		}
+		if moved && (down || up) {
+			return true
+		}
+	}
+	return false
+}
+
+// roughValue is a cell's value under a decimal mark, or 0 if it has none.
+func roughValue(cell string, mark byte) (value ledger.Amount) {
+	if f, ok := splitFigure(cell); ok {
+		if number, ok := f.appendNumber(nil, mark); ok {
+			value, _ = ledger.ParseAmount(number)
+		}
+	}
+	return value
+}
+
+func magnitude(a ledger.Amount) ledger.Amount {
+	if a.Sign() < 0 {
+		return a.Neg()
+	}
+	return a
+}

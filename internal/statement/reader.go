@@ -1,0 +1,237 @@
+package statement
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/unicode/norm"
+
+	"bankbalance/internal/ledger"
+)
+
+// An entry is a row that is a transaction, with the sign that the row alone gives it.
+type entry struct {
+	row     *row
+	account string
+	id      string
+	time    ledger.Time
+	amount  ledger.Amount
+	class   signClass
+	balance money
+}
+
+// A reader makes one pass over a table, and sorts its rows into entries, skipped rows and faults.
+type reader struct {
+	*layout
+	options   *Options
+	amounts   amountReader
+	dates     dateReader
+	skipped   Skipped
+	openings  []ledger.Amount // the opening balances that the file states
+	lessFees  bool            // the fee column is not in the amounts yet
+	onlyOwner string          // what the account column holds, under --account
+	footer
+}
+
+func newReader(l *layout, options *Options) *reader {
+	r := &reader{
+		layout: l, options: options,
+		amounts: amountReader{layout: l, mark: options.DecimalMark},
+		dates:   dateReader{layout: l, order: options.DateOrder, zone: options.Zone, epochs: l.hasRecordTimes()},
+	}
+	if r.dates.zone == nil {
+		r.dates.zone = time.UTC
+	}
+	return r
+}
+
+// scanParts calls title with each row above the header and body with each below it. Empty rows are left out.
+func (l *layout) scanParts(title, body func(*row) error) error {
+	seen := 0
+	return l.scan(func(r *row) error {
+		if r.cell(0) == "" && r.filled() == 0 && !l.json {
+			return nil
+		}
+		switch seen++; {
+		case seen < l.top:
+			return title(r)
+		case seen > l.top:
+			return body(r)
+		}
+		return nil
+	})
+}
+
+func (l *layout) scanBody(visit func(*row) error) error {
+	return l.scanParts(func(*row) error { return nil }, visit)
+}
+
+// each calls visit with every entry. The entry is valid until visit returns.
+func (r *reader) each(visit func(*entry) error) error {
+	for role := amountRole; role <= creditRole; role++ {
+		if i := r.column[role]; i != noColumn && i < len(r.headings) {
+			if err := r.amounts.admitCurrency(r.headings[i].currency); err != nil {
+				return fmt.Errorf("column %s %w", r.describe(i), err)
+			}
+		}
+	}
+	var e entry
+	return r.scanParts(r.readTitle, func(row *row) error {
+		e = entry{row: row, time: ledger.NoTime}
+		reason, err := r.read(&e)
+		switch {
+		case err != nil:
+			return err
+		case reason != "":
+			r.skipped.add(row.line, reason)
+			return nil
+		}
+		r.count(&e)
+		return visit(&e)
+	})
+}
+
+// read fills in the entry, or says why its row is skipped.
+func (r *reader) read(e *entry) (skip string, err error) {
+	if err := r.checkQuotes(e.row); err != nil {
+		return "", err
+	}
+	if skip := r.unbooked(e.row); skip != "" {
+		return skip, nil
+	}
+	if r.has(dateRole) {
+		if e.time, err = r.dates.read(e.row); err != nil {
+			if skip, err := r.readUndated(e, err); skip != "" || err != nil {
+				return skip, err
+			}
+		}
+	} else if r.isHeader(e.row) {
+		return skippedHeader, nil
+	}
+	label := r.labelIn(e.row)
+	if label > undatedLabel {
+		return r.skipLabelled(e.row, label), nil
+	}
+	if err := r.checkWidth(e.row); err != nil {
+		return "", err
+	}
+	if skip, err := r.readMoney(e); skip != "" || err != nil {
+		return skip, err
+	}
+	if r.isTotal(e, label) {
+		return r.skipLabelled(e.row, totalLabel), nil
+	}
+	return "", r.readNames(e)
+}
+
+func (r *reader) readNames(e *entry) (err error) {
+	if e.account, err = r.readName(e.row, accountRole); err != nil {
+		return err
+	}
+	if e.id, err = r.readName(e.row, idRole); err != nil {
+		return err
+	}
+	switch column := r.column[accountRole]; {
+	case r.options.Account == "" && e.account == "":
+		return r.cellError(e.row, column, errors.New("is no account"))
+	case r.options.Account == "":
+	case r.onlyOwner != "" && e.account != "" && e.account != r.onlyOwner:
+		return r.cellError(e.row, column, fmt.Errorf("is a second account beside %.60q, but --account names one; "+
+			"leave that out or, if the column is not the account, pass --columns account=", r.onlyOwner))
+	default:
+		if e.account != "" {
+			r.onlyOwner = e.account
+		}
+		e.account = r.options.Account
+	}
+	if e.time == ledger.NoTime && e.id == "" && r.options.Source == "" {
+		return lineError(e.row.line, "the row has neither a date nor an id, so it could not be told from an equal one in another file; "+
+			"name the dates with --columns date=COLUMN, or this delivery with --source NAME")
+	}
+	return nil
+}
+
+// roundedName is what a spreadsheet makes of a long number.
+var roundedName = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+
+// readName reads an account or an id. Accents are composed, so that both ways of storing them give one account.
+func (r *reader) readName(row *row, role role) (string, error) {
+	column := r.column[role]
+	name := row.cell(column)
+	if role == accountRole && !isASCII(name) {
+		name = norm.NFC.String(name)
+	}
+	var reason error
+	switch {
+	case isUndecoded(name) && (role == idRole || r.options.Account == ""):
+		reason = errEncoding
+	case len(name) > ledger.MaxNameBytes:
+		reason = fmt.Errorf("is longer than the %d bytes that an %s may have", ledger.MaxNameBytes, role)
+	case row.kind(column) == nestedCell:
+		reason = errors.New("is neither a string nor a number")
+	case len(name) > 1 && isMark(name[1]) && !r.json && roundedName.MatchString(name) && (role == idRole || r.options.Account == ""):
+		reason = errors.New("has lost digits in a spreadsheet; export the column as text")
+	default:
+		return name, nil
+	}
+	return "", r.cellError(row, column, reason)
+}
+
+// checkQuotes refuses a cell that holds whole rows, as happens after a stray quotation mark.
+func (r *reader) checkQuotes(row *row) error {
+	if r.separator == 0 {
+		return nil
+	}
+	for i, cell := range row.cells {
+		if _, below, several := strings.Cut(cell, "\n"); several && r.hidesRow(below) {
+			return r.cellError(row, i, errors.New("runs on into the next rows; close its quotation mark"))
+		}
+	}
+	return nil
+}
+
+// hidesRow reports whether text holds a line that, under some separator, looks like a transaction.
+func (r *reader) hidesRow(text string) bool {
+	for line := range strings.Lines(text) {
+		for _, separator := range separators {
+			cells := strings.Split(line, string(separator))
+			for i := range cells {
+				cells[i] = strings.Trim(cells[i], "\" \n")
+			}
+			if len(cells) >= min(r.width, 3) && len(cells) > 1 &&
+				(looksLikeData(cells) || !r.has(dateRole) && slices.ContainsFunc(cells, isFigure)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkWidth refuses a row with too many cells: an unquoted separator, as in 1,234.50, has moved them.
+func (r *reader) checkWidth(row *row) error {
+	named := len(r.header)
+	if r.header == nil {
+		named = r.width
+	}
+	if r.separator == 0 || len(row.cells) <= named {
+		return nil
+	}
+	next := r.column[amountRole] + 1
+	moved := r.has(amountRole) && isFigure(row.cell(next)) &&
+		(len(row.cells) > r.width || r.separator == ',' && r.isFree(next) && !strings.ContainsAny(row.cell(next-1), ".,"))
+	for named > 0 && r.header != nil && r.header[named-1] == "" {
+		named--
+	}
+	for i := named; i < len(row.cells); i++ {
+		moved = moved || row.cell(i) != ""
+	}
+	if moved {
+		return lineError(row.line, "%.80q has %d cells where the table has %d; put quotation marks around a cell that holds %q",
+			strings.Join(row.cells, string(r.separator)), len(row.cells), named, r.separator)
+	}
+	return nil
+}

@@ -1,0 +1,199 @@
+package statement
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"bankbalance/internal/ledger"
+)
+
+// A proof is what the running balance shows of an entry's sign.
+type proof uint8
+
+const (
+	unproven proof = iota
+	agrees
+	differs
+)
+
+const balanceRemedy = "correct the file, or pass --columns balance= to leave the balance unchecked"
+
+var errBalanceGap = errors.New("is not what the running balance moves by, so a row may be wrong or missing; " + balanceRemedy)
+
+// A runningBalance holds entries against the balances beside them. Files come oldest first
+// or newest first, so it follows both readings.
+type runningBalance struct {
+	oldestFirst, newestFirst reading
+	accounts                 map[string]*chain
+	rises, falls             bool // the dates do, somewhere
+	loose                    looseEnds
+}
+
+// A reading is the outcome of taking the rows in one order.
+type reading struct {
+	proofs []proof
+	gap    *entryError // the first entry that does not fit with either sign
+}
+
+// A chain follows one account from one stated balance to the next.
+type chain struct {
+	first, last link
+	started     bool
+	time        ledger.Time
+	between     ledger.Amount // the sum of the entries since last, which state no balance
+	skipped     []int         // those entries
+}
+
+// A link is an entry that states a balance.
+type link struct {
+	n               int
+	amount, balance ledger.Amount
+}
+
+func (b *runningBalance) add(e *entry) {
+	n := len(b.oldestFirst.proofs)
+	b.oldestFirst.proofs, b.newestFirst.proofs = append(b.oldestFirst.proofs, unproven), append(b.newestFirst.proofs, unproven)
+	c := b.accounts[e.account]
+	if c == nil {
+		c = &chain{time: e.time}
+		b.accounts[strings.Clone(e.account)] = c
+	}
+	b.rises, b.falls, c.time = b.rises || e.time > c.time, b.falls || e.time < c.time, e.time
+	b.loose.add(e)
+	if !e.balance.present {
+		c.between, c.skipped = c.between.Add(e.amount), append(c.skipped, n)
+		return
+	}
+	now := link{n, e.amount, e.balance.Amount}
+	if c.started {
+		move := now.balance.Add(c.last.balance.Neg())
+		b.oldestFirst.compare(move, now, c)
+		b.newestFirst.compare(move.Neg(), c.last, c)
+	} else {
+		c.first, c.started = now, true
+	}
+	c.last, c.between, c.skipped = now, ledger.Amount{}, c.skipped[:0]
+}
+
+// compare holds a move of the balance against the entry that ends it, and those that state no balance.
+func (r *reading) compare(move ledger.Amount, end link, c *chain) {
+	sum := end.amount.Add(c.between)
+	shown := agrees
+	switch {
+	case move.Cmp(sum) == 0 && move.Sign() == 0:
+		return
+	case move.Cmp(sum) == 0:
+	case move.Cmp(sum.Neg()) == 0:
+		shown = differs
+	default:
+		if r.gap == nil {
+			r.gap = &entryError{end.n, errBalanceGap}
+		}
+		return
+	}
+	r.proofs[end.n] = shown
+	for _, n := range c.skipped {
+		r.proofs[n] = shown
+	}
+}
+
+// proveOldest judges an entry that has no balance before it by a stated opening balance or,
+// with fromZero, by one of zero.
+func (r *reading) proveOldest(oldest link, openings []ledger.Amount, fromZero bool) {
+	opensWith := func(amount ledger.Amount) bool {
+		return slices.ContainsFunc(openings, func(o ledger.Amount) bool { return o.Add(amount).Cmp(oldest.balance) == 0 })
+	}
+	switch same, opposite := opensWith(oldest.amount), opensWith(oldest.amount.Neg()); {
+	case opposite && !same:
+		r.proofs[oldest.n] = differs
+	case same && !opposite, oldest.amount.Cmp(oldest.balance) == 0 && fromZero:
+		r.proofs[oldest.n] = agrees
+	}
+}
+
+func (r *reading) count(p proof) (n int) {
+	for _, shown := range r.proofs {
+		if shown == p {
+			n++
+		}
+	}
+	return n
+}
+
+// proofs returns what the balances show under the reading that fits them.
+func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool) ([]proof, error) {
+	best, other := &b.oldestFirst, &b.newestFirst
+	if b.prefersNewestFirst() {
+		best, other = other, best
+	}
+	if best.gap != nil || best.count(differs) > 0 {
+		switch {
+		case b.loose.join(len(b.accounts)) && (best.gap != nil || b.rises == b.falls):
+			return slices.Repeat([]proof{agrees}, len(best.proofs)), nil
+		case best.gap != nil && other.gap == nil && other.count(differs) == 0:
+			best = other
+		case best.gap != nil:
+			return nil, best.gap
+		}
+	}
+	fromZero := unsigned && slices.Contains(best.proofs, differs)
+	for _, c := range b.accounts {
+		if c.started && best == &b.oldestFirst {
+			best.proveOldest(c.first, openings, fromZero)
+		} else if c.started {
+			best.proveOldest(c.last, openings, fromZero)
+		}
+	}
+	return best.proofs, nil
+}
+
+// prefersNewestFirst goes by the dates or, where they do not tell, by which reading fits better.
+func (b *runningBalance) prefersNewestFirst() bool {
+	if b.rises != b.falls {
+		return b.falls
+	}
+	older, newer := &b.oldestFirst, &b.newestFirst
+	if (older.gap == nil) != (newer.gap == nil) {
+		return newer.gap == nil
+	}
+	return newer.count(agrees) > older.count(agrees)
+}
+
+// looseEnds checks balances in rows of any order, as when days run backward and each day's rows forward.
+// Each balance after a row is the balance before another, so they cancel but for an account's first and last.
+type looseEnds struct {
+	open   map[looseEnd]int
+	broken bool
+}
+
+type looseEnd struct {
+	account string
+	balance string
+}
+
+func (l *looseEnds) add(e *entry) {
+	const most = 1 << 18 // bounds the memory for a file in which nothing cancels
+	if l.broken = l.broken || !e.balance.present || len(l.open) > most; l.broken {
+		return
+	}
+	l.mark(looseEnd{e.account, e.balance.String()}, 1)
+	l.mark(looseEnd{e.account, e.balance.Add(e.amount.Neg()).String()}, -1)
+}
+
+func (l *looseEnds) mark(end looseEnd, by int) {
+	if l.open[end] += by; l.open[end] == 0 {
+		delete(l.open, end)
+	}
+}
+
+// join reports whether the rows can be put in an order in which every balance follows from the one before.
+func (l *looseEnds) join(accounts int) bool {
+	ends := make(map[string]int, accounts)
+	for end, n := range l.open {
+		if ends[end.account] += max(n, -n); ends[end.account] > 2 {
+			return false
+		}
+	}
+	return !l.broken
+}

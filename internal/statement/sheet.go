@@ -1,0 +1,106 @@
+package statement
+
+import (
+	"strconv"
+	"strings"
+)
+
+// A sheet holds the filled cells of a worksheet, row after row.
+type sheet []sheetCell
+
+type sheetCell struct {
+	text   string
+	line   int32
+	column int16
+	kind   cellKind
+}
+
+type xmlRow struct {
+	Line  int32     `xml:"r,attr"`
+	Cells []xmlCell `xml:"c"`
+}
+
+type xmlCell struct {
+	Place   string    `xml:"r,attr"`
+	Type    string    `xml:"t,attr"`
+	Style   int       `xml:"s,attr"`
+	Value   *string   `xml:"v"`
+	Formula *string   `xml:"f"`
+	Inline  *richText `xml:"is"`
+}
+
+func (w *workbook) readSheet(part string) (cells sheet, err error) {
+	var r xmlRow
+	var line int32
+	err = each(w, part, &r, func() error {
+		line = max(line+1, r.Line)
+		column := -1
+		for _, c := range r.Cells {
+			column = max(column+1, columnIndex(c.Place))
+			text, kind, ok := w.content(&c)
+			switch {
+			case !ok:
+				return lineError(int(line), "cell %.20q refers to a text that is missing", c.Place)
+			case text == "":
+			case column >= maxColumns:
+				return lineError(int(line), "the row has more than %d cells", maxColumns)
+			default:
+				cells = append(cells, sheetCell{text, line, int16(column), kind})
+			}
+		}
+		return nil
+	}, "row")
+	return cells, err
+}
+
+func (w *workbook) content(c *xmlCell) (text string, kind cellKind, ok bool) {
+	if c.Value != nil {
+		text = *c.Value
+	}
+	switch {
+	case c.Inline != nil:
+		return c.Inline.String(), textCell, true
+	case text == "" && c.Formula != nil && (c.Value == nil || c.Type != "str"):
+		return "=" + *c.Formula, textCell, true // never calculated, and not to be taken for empty
+	case text == "":
+		return "", textCell, true
+	case c.Type == "s":
+		i, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || i < 0 || i >= len(w.strings) {
+			return "", textCell, false
+		}
+		return w.strings[i], textCell, true
+	case c.Type == "b":
+		return strconv.FormatBool(text == "1"), textCell, true
+	case c.Type != "" && c.Type != "n":
+		return text, textCell, true
+	case w.dateStyles[c.Style]:
+		return text, dateCell, true
+	}
+	return text, floatCell, true
+}
+
+// columnIndex is 0 for A1 and 27 for AB1.
+func columnIndex(place string) (index int) {
+	for i := 0; i < len(place) && isLetter(place[i]) && index <= maxColumns; i++ {
+		index = index*26 + int(place[i]|0x20-'a') + 1
+	}
+	return index - 1
+}
+
+func (s sheet) scan(visit func(*row) error) error {
+	var r row
+	for i, c := range s {
+		for len(r.cells) < int(c.column) {
+			r.cells, r.kinds = append(r.cells, ""), append(r.kinds, textCell)
+		}
+		r.line, r.cells, r.kinds = int(c.line), append(r.cells, c.text), append(r.kinds, c.kind)
+		if i+1 == len(s) || s[i+1].line != c.line {
+			if err := visit(&r); err != nil {
+				return err
+			}
+			r.cells, r.kinds = r.cells[:0], r.kinds[:0]
+		}
+	}
+	return nil
+}

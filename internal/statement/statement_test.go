@@ -1,0 +1,306 @@
+package statement
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/korean"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/tools/txtar"
+	"pgregory.net/rapid"
+
+	"bankbalance/internal/ledger"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func checkText(content string, options Options) (*File, error) {
+	return check(context.Background(), io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))), &options)
+}
+
+// spell lists a file's transactions as testdata/shapes.txtar does.
+func spell(t testing.TB, file *File) string {
+	t.Helper()
+	var all []string
+	must(t, file.Each(func(tx *ledger.Transaction) error {
+		at := ""
+		if tx.Time != ledger.NoTime {
+			at = strings.TrimSuffix(tx.Time.String(), "T00:00:00Z")
+		}
+		all = append(all, strings.TrimPrefix(fmt.Sprintf("%s:%s@%s", tx.Account, tx.Amount, at), "main:"))
+		return nil
+	}))
+	return strings.Join(all, " ")
+}
+
+func wantRead(t *testing.T, content string, options Options, want string) *File {
+	t.Helper()
+	file, err := checkText(content, options)
+	must(t, err)
+	t.Cleanup(file.Close)
+	if got := spell(t, file); got != want {
+		t.Errorf("read as %s\n got %s\nwant %s", file.Reading, got, want)
+	}
+	return file
+}
+
+func wantRefusal(t *testing.T, content string, options Options, texts ...string) {
+	t.Helper()
+	file, err := checkText(content, options)
+	if err == nil {
+		t.Fatalf("not refused, but read as %s: %.200s", file.Reading, spell(t, file))
+	}
+	for _, text := range texts {
+		if !strings.Contains(err.Error(), text) {
+			t.Errorf("the error lacks %q: %v", text, err)
+		}
+	}
+}
+
+type shape struct {
+	name, content string
+	options       Options
+	notes         map[string]string
+}
+
+func readShapes(t testing.TB) (shapes []shape) {
+	archive, err := txtar.ParseFile("testdata/shapes.txtar")
+	must(t, err)
+	for _, file := range archive.Files {
+		s := shape{name: file.Name, notes: map[string]string{"account": "main"}}
+		for line := range strings.Lines(string(file.Data)) {
+			if note, isNote := strings.CutPrefix(strings.TrimSpace(line), "> "); isNote {
+				name, value, _ := strings.Cut(note, " ")
+				s.notes[name] = value
+			} else {
+				s.content += line
+			}
+		}
+		s.options = Options{
+			Account: strings.Trim(s.notes["account"], "-"), Source: s.notes["source"], DateOrder: DateOrder(s.notes["date-order"]),
+		}
+		if mark := s.notes["decimal-mark"]; mark != "" {
+			s.options.DecimalMark = mark[0]
+		}
+		s.options.Zone, err = time.LoadLocation(s.notes["zone"])
+		must(t, err)
+		must(t, s.options.Columns.UnmarshalText([]byte(s.notes["columns"])))
+		shapes = append(shapes, s)
+	}
+	return shapes
+}
+
+func TestShapes(t *testing.T) {
+	resaves := map[string]func(string) string{
+		"as it is": func(s string) string { return s },
+		"CRLF":     func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":       func(s string) string { return strings.ReplaceAll(strings.TrimSuffix(s, "\n"), "\n", "\r") },
+		"UTF-16":   func(s string) string { return encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), s) },
+	}
+	for _, s := range readShapes(t) {
+		t.Run(s.name, func(t *testing.T) {
+			for how, resave := range resaves {
+				if s.judge(t, resave(s.content)); t.Failed() {
+					t.Fatal("saved with", how)
+				}
+			}
+		})
+	}
+}
+
+func (s *shape) judge(t *testing.T, content string) {
+	if texts, refused := s.notes["refuse"]; refused {
+		wantRefusal(t, content, s.options, strings.Split(texts, " | ")...)
+		return
+	}
+	var lines []string
+	for _, row := range wantRead(t, content, s.options, s.notes["want"]).Skipped.Rows {
+		lines = append(lines, strconv.Itoa(row.Line))
+	}
+	if want, stated := s.notes["skip"]; stated && strings.Join(lines, " ") != want {
+		t.Errorf("skipped lines %s, want %s", lines, want)
+	}
+}
+
+func encode(t *testing.T, e encoding.Encoding, text string) string {
+	encoded, err := e.NewEncoder().String(text)
+	must(t, err)
+	return encoded
+}
+
+func TestEncodings(t *testing.T) {
+	windows, main := charmap.Windows1252, Options{Account: "main"}
+	wantRead(t, encode(t, windows, "Date;Libellé;Débit (€);Crédit (€)\n14/03/2024;Café;1,50;\n"), main, "-1.5@2024-03-14")
+	wantRefusal(t, encode(t, windows, "Datum;Betrag;Währung\n14.03.2024;1;EUR\n14.03.2024;1;USD\n"), main, "EUR", "USD")
+	wantRefusal(t, encode(t, windows, "Date,Amount\n2024-03-14,£1\n"), main, "line 2", "--encoding")
+	wantRefusal(t, encode(t, windows, "Date,Amount,Currency\n2024-03-14,1,£\n2024-03-14,1,€\n"), main, "line 2", "--encoding")
+
+	batch := encode(t, windows, "name,amount,time\nJosé,1,2024-03-14\n")
+	wantRefusal(t, batch, Options{}, "line 2", "--encoding")
+	wantRead(t, batch, Options{Encoding: windows}, "José:1@2024-03-14")
+	wantRead(t, "name,amount,time\nJose\u0301,1,2024-03-14\n", Options{}, "José:1@2024-03-14")
+
+	statement := encode(t, korean.EUCKR, "거래일자,구분,금액\n2024-03-14,출금,500\n")
+	wantRefusal(t, statement, main, "--encoding")
+	wantRead(t, statement, Options{Account: "main", Encoding: korean.EUCKR}, "-500@2024-03-14")
+	wantRefusal(t, encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "Date,Amount\n"), main, "--encoding")
+}
+
+func TestOtherFilesAndLimits(t *testing.T) {
+	const top = "Date,Amount,Memo\n2024-03-14,1,"
+	for content, text := range map[string]string{
+		"":                     "empty",
+		"%PDF-1.7":             "PDF",
+		"\xd0\xcf\x11\xe0\xa1": ".xls",
+		"<html><table>":        "HTML",
+		"PK\x03\x04 cut short": "workbook",
+		top + strings.Repeat("x", 2*MaxLineBytes):                      "longer than 1 MB",
+		top + strings.Repeat(",", maxColumns):                          "1000 cells",
+		`{"memo":"` + strings.Repeat("x", 2*MaxLineBytes):              "longer than 1 MB",
+		`{"memo":` + strings.Repeat("[", 100_000):                      "not valid JSON",
+		"id,date,amount\n" + strings.Repeat("7", 1025) + ",20240314,1": "1024 bytes",
+	} {
+		wantRefusal(t, content, Options{Account: "main"}, text)
+	}
+}
+
+func ids(t testing.TB, content string, options Options) (all []string) {
+	file, err := checkText(content, options)
+	must(t, err)
+	defer file.Close()
+	must(t, file.Each(func(tx *ledger.Transaction) error {
+		all = append(all, string(tx.Account)+" "+string(tx.ID))
+		return nil
+	}))
+	return all
+}
+
+// A change to these ids would make every file that was ever sent count again.
+func TestIDsNeverChange(t *testing.T) {
+	const content = "name,amount,time,id\na,-3.50,2024-02-14,\nb,-3.5,2024-02-14,\na,(3.5),14 Feb 2024,\na,1,2024-02-14,x\n"
+	want := []string{"a 1707868800000/-3.5/1", "b 1707868800000/-3.5/1", "a 1707868800000/-3.5/2", "a x"}
+	if got := ids(t, content, Options{}); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	want = []string{"a s:1707868800000/-3.5/1", "b s:1707868800000/-3.5/1", "a s:1707868800000/-3.5/2", "a s:x"}
+	if got := ids(t, content, Options{Source: "s"}); !slices.Equal(got, want) {
+		t.Errorf("with a source: got %q, want %q", got, want)
+	}
+}
+
+func TestAGrownFileKeepsItsIDs(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		rows := rapid.SliceOf(rapid.StringMatching(`[ab],[12],2024-03-1[45]\n`)).Draw(r, "rows")
+		part := rows[:rapid.IntRange(0, len(rows)).Draw(r, "part")]
+		grown := rapid.Permutation(rows).Draw(r, "order")
+		before, after := ids(t, "name,amount,time\n"+strings.Join(part, ""), Options{}), ids(t, "name,amount,time\n"+strings.Join(grown, ""), Options{})
+		slices.Sort(after)
+		if len(slices.Compact(after)) != len(rows) {
+			r.Fatalf("%d rows got the ids %q", len(rows), after)
+		}
+		for _, id := range before {
+			if !slices.Contains(after, id) {
+				r.Fatalf("%q would count twice", id)
+			}
+		}
+	})
+}
+
+func TestSummary(t *testing.T) {
+	file, err := checkText("id,account,date,amount\n1,a,2024-03-15,€5\n1,a,2024-03-15,€5\n1,b,2024-03-14,-2.5\n,b,2024-03-16,1\n", Options{})
+	must(t, err)
+	got := fmt.Sprint(file.Rows, file.Accounts, file.In, file.Out, file.First, file.Last, file.OwnIDs, file.RepeatedIDs, " ", file.Currency)
+	if want := "4 2 11 2.5 2024-03-14T00:00:00Z 2024-03-16T00:00:00Z 3 1 €"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
+	const rows, accounts = 20_000, 7
+	account := func(i int) string { return strings.Repeat("a", 1000) + strconv.Itoa(i%accounts) }
+	var content bytes.Buffer
+	content.WriteString("name,amount,time\n")
+	for i := range rows {
+		fmt.Fprintf(&content, "%s,1,2024-03-14\n", account(i))
+	}
+	file, err := checkText(content.String(), Options{})
+	must(t, err)
+	defer file.Close()
+	n := 0
+	must(t, file.Each(func(tx *ledger.Transaction) error {
+		if want := fmt.Sprint("1710374400000/1/", n/accounts+1); string(tx.ID) != want || string(tx.Account) != account(n) {
+			return fmt.Errorf("row %d has the id %s, want %s", n, tx.ID, want)
+		}
+		n++
+		return nil
+	}))
+	if n != rows || file.Accounts != accounts || file.spool.file == nil {
+		t.Errorf("%d rows of %d accounts, with the temporary file %v", n, file.Accounts, file.spool.file)
+	}
+	wantRefusal(t, content.String()+"a,x,2024-03-14\n", Options{}, "line 20002")
+}
+
+// FuzzFile holds that whatever is accepted is something that the balancer counts, and is what the summary says.
+func FuzzFile(f *testing.F) {
+	for _, s := range readShapes(f) {
+		f.Add(s.content, s.options.Account != "", s.notes["columns"])
+	}
+	f.Fuzz(func(t *testing.T, content string, isStatement bool, columns string) {
+		var options Options
+		if isStatement {
+			options.Account = "main"
+		}
+		if options.Columns.UnmarshalText([]byte(columns)) != nil {
+			return
+		}
+		file, err := checkText(content, options)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		var parser ledger.Parser
+		rest := file.In.Add(file.Out.Neg())
+		must(t, file.Each(func(tx *ledger.Transaction) error {
+			read, err := parser.Parse(nil, tx.AppendJSON(nil))
+			rest = rest.Add(read.Amount.Neg())
+			return err
+		}))
+		if rest.Sign() != 0 {
+			t.Errorf("the summary is off by %s", rest)
+		}
+	})
+}
+
+func BenchmarkBatch(b *testing.B) {
+	const rows = 500_000
+	var content strings.Builder
+	content.WriteString("name,amount,time\n")
+	for i := range rows {
+		fmt.Fprintf(&content, "account-%d,%d.%02d,%s\n", i%10_000, i%2000-1000, i%100, ledger.Time(1_700_000_000_000+i*1000))
+	}
+	var value []byte
+	for b.Loop() {
+		file, err := checkText(content.String(), Options{})
+		must(b, err)
+		must(b, file.Each(func(tx *ledger.Transaction) error {
+			value = tx.AppendJSON(value[:0])
+			return nil
+		}))
+		file.Close()
+	}
+	b.ReportMetric(float64(rows*b.N)/b.Elapsed().Seconds(), "rows/s")
+}

@@ -2,15 +2,24 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"net/http"
+	"log/slog"
+	"net"
+	"net/netip"
 
+	"bankbalance/internal/api"
 	"bankbalance/internal/cli"
 	"bankbalance/internal/stream"
 )
 
 type httpFlags struct {
-	Listen string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to serve the API, the page and the metrics (default: ${default})."`
+	Listen    string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to serve the API, the page and the metrics (default: ${default})."`
+	Advertise string `placeholder:"HOST[:PORT]" help:"Where the other instances reach this one (default: --listen, with the machine's first address for 0.0.0.0)."`
+	APIToken  string `placeholder:"TOKEN" help:"The bearer token of the API, which is needed beyond loopback. Prefer the variable: other users can see flags."`
+	TLSCert   string `placeholder:"FILE" help:"A PEM certificate chain. With it HTTP is served, and other instances are called, over TLS."`
+	TLSKey    string `placeholder:"FILE" help:"The PEM key of --tls-cert."`
+	TLSCA     string `name:"tls-ca" placeholder:"FILE" help:"The PEM authorities that sign the other instances' certificates (default: the system's)."`
 }
 
 // serve runs the job and its HTTP server until ctx ends or either fails.
@@ -20,21 +29,51 @@ func (i *instance) serve(ctx context.Context, options stream.Options) error {
 		return err
 	}
 	defer listener.Close()
-	options.Address = "http://" + listener.Addr().String()
+	return i.HTTP.serveOn(ctx, listener, options)
+}
+
+func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options stream.Options) error {
+	settings, serving, err := h.settings(listener)
+	if err != nil {
+		return err
+	}
+	if serving != nil {
+		listener = tls.NewListener(listener, serving)
+	}
+	options.Address = settings.Address
 	engine, err := stream.Open(options)
 	if err != nil {
 		return err
 	}
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
-	mux := http.NewServeMux()
-	mux.Handle("/metrics", cli.MetricsHandler(registry))
+	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { defer stop(); served <- cli.Serve(ctx, listener, mux) }()
+	go func() { defer stop(); served <- cli.Serve(ctx, listener, api.New(settings)) }()
 	err = engine.Run(ctx)
 	stop()
 	return errors.Join(err, <-served)
+}
+
+// settings checks the flags, and reads the files that they name.
+func (h *httpFlags) settings(listener net.Listener) (o api.Options, serving *tls.Config, err error) {
+	listening, err := netip.ParseAddrPort(listener.Addr().String())
+	if err != nil {
+		return o, nil, err
+	}
+	o.Loopback = listening.Addr().IsLoopback()
+	if o.Address, err = api.Advertised(h.Advertise, listening); err != nil {
+		return o, nil, err
+	}
+	if o.Token, err = api.CleanToken(h.APIToken); err != nil {
+		return o, nil, err
+	}
+	if !o.Loopback && o.Token == "" {
+		slog.Info("serving only metrics and health: beyond loopback the API needs BALANCER_API_TOKEN", "listen", h.Listen)
+	}
+	serving, o.PeerTLS, err = api.LoadTLS(h.TLSCert, h.TLSKey, h.TLSCA)
+	return o, serving, err
 }

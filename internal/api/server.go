@@ -1,0 +1,109 @@
+// Package api is the balancer's HTTP side: health, the /v1 API and the page.
+//
+// Any instance answers any question. A question about a task that is elsewhere goes to the instances
+// that have it, marked as forwarded, and those answer from their own copy or not at all.
+package api
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"bankbalance/internal/stream"
+)
+
+// Options set up a Server.
+type Options struct {
+	Engine *stream.Engine
+	// Job and Group are those that the engine runs.
+	Job   stream.Job
+	Group string
+	// Metrics answers /metrics.
+	Metrics http.Handler
+
+	// Address is this instance's advertised HOST:PORT.
+	Address string
+	// Loopback says that the listener takes connections from this machine only.
+	Loopback bool
+	// Token, if set, is needed for everything under /v1, and is sent with forwarded calls.
+	Token string
+	// PeerTLS, if set, is how the group's other instances are called.
+	PeerTLS *tls.Config
+}
+
+// A Server answers one instance's HTTP requests.
+type Server struct {
+	engine     *stream.Engine
+	job        stream.Job
+	collection *collection // nil if the job has no rows
+	metrics    http.Handler
+	guard      guard
+	peers      peers
+}
+
+// New returns a server. It may answer while the engine is not running.
+func New(o Options) *Server {
+	return &Server{
+		engine: o.Engine, job: o.Job, collection: collections[o.Job.Name], metrics: o.Metrics,
+		guard: newGuard(o), peers: newPeers(o),
+	}
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header()["X-Content-Type-Options"] = noSniff
+	path := rawPath(r.URL)
+	switch route, isAPI := strings.CutPrefix(path, "/v1/"); {
+	case !s.guard.allowsHost(r.Host):
+		fail(badHost, "this instance listens on loopback, so the Host header must be localhost or a loopback address").write(w)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		fail(badMethod, "only GET and HEAD are served").write(w)
+	case isAPI:
+		s.answer(r, route).write(w)
+	case path == "/metrics":
+		s.metrics.ServeHTTP(w, r)
+	case path == "/healthz":
+		ok([]byte(`{"healthy":true}`)).write(w)
+	case path == "/readyz":
+		s.ready().write(w)
+	default:
+		fail(noRoute, "there is nothing at this path").write(w)
+	}
+}
+
+// rawPath is the path as the client spelled it. http.ServeMux is of no use here: it
+// redirects names such as "..", and takes the name "/" for the end of the path.
+func rawPath(u *url.URL) string {
+	if u.RawPath != "" {
+		return u.RawPath
+	}
+	return u.EscapedPath()
+}
+
+func (s *Server) ready() reply {
+	if !s.engine.Status().Ready {
+		return fail(unavailable, "this instance is joining its group or restoring its tasks")
+	}
+	return ok([]byte(`{"ready":true}`))
+}
+
+// answer serves the route, which is the path after /v1/.
+func (s *Server) answer(r *http.Request, route string) reply {
+	if refusal, refused := s.guard.refuses(r); refused {
+		return refusal
+	}
+	q, err := newQuestion(r)
+	if err != nil {
+		return fail(badRequest, "%v", err)
+	}
+	if q.forwarded() && q.addressee != s.peers.addressee(s.engine.Instance()) {
+		return fail(unavailable, "another instance than the one meant answers at this address; check --advertise")
+	}
+	first, rest, hasKey := strings.Cut(route, "/")
+	switch {
+	case s.collection == nil || first != s.collection.name || !hasKey:
+		return fail(noRoute, "the %s job has nothing at this path", s.job.Name)
+	default:
+		return s.aboutKey(q, rest)
+	}
+}

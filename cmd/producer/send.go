@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -67,6 +68,8 @@ func (c *sendCommand) Run(ctx context.Context) error {
 	if c.Raw || c.readsStandardInput() {
 		return c.sendLines(ctx)
 	}
+	// A large file's heap has few pointers, so collecting it often costs little and saves hundreds of megabytes.
+	debug.SetGCPercent(40)
 	files := make([]*statement.File, len(c.Files))
 	for i, path := range c.Files {
 		file, err := c.check(ctx, path)

@@ -37,7 +37,7 @@ func (a *amountReader) read(r *row, column int) (m money, err error) {
 	case kind == textCell:
 		m.marked, err = a.readText(cell, r.line)
 	case kind == floatCell || kind == dateCell:
-		err = a.readFloat(cell)
+		err = a.readFloat(cell, column == a.column[balanceRole])
 	default:
 		a.number = append(a.number[:0], cell...)
 	}
@@ -54,13 +54,17 @@ func (a *amountReader) read(r *row, column int) (m money, err error) {
 }
 
 // readFloat takes the 15 digits that a spreadsheet vouches for, so that 0.1+0.7 is 0.8.
-func (a *amountReader) readFloat(cell string) error {
+func (a *amountReader) readFloat(cell string, isBalance bool) error {
 	const significantDigits = 15
 	value, err := strconv.ParseFloat(cell, 64)
 	if err != nil {
 		return errNotAmount
 	}
-	a.number = strconv.AppendFloat(a.number[:0], value, 'g', significantDigits, 64)
+	if isBalance { // one that should be 0 may be 1.1368683772161603e-13, with more decimals than an amount can have
+		a.number = strconv.AppendFloat(a.number[:0], value, 'f', 9, 64)
+	} else {
+		a.number = strconv.AppendFloat(a.number[:0], value, 'g', significantDigits, 64)
+	}
 	return nil
 }
 

@@ -126,12 +126,4 @@ func (h *heading) rank(r role) int {
 	return words.rank(h.short)
 }
 
-func (h *heading) inMinorUnits() bool {
-	folded := string(fold(nil, h.text))
-	for word := range sections["minor units"] {
-		if strings.Contains(folded, word) {
-			return true
-		}
-	}
-	return false
-}
+func (h *heading) inMinorUnits() bool { return sections["minor units"].within(h.text) }

@@ -17,6 +17,9 @@ type figure struct {
 
 // splitFigure takes the sign and the currency off a number. It does not judge the digits.
 func splitFigure(cell string) (f figure, ok bool) {
+	if len(cell) > longestCell {
+		return f, false
+	}
 	if !isASCII(cell) {
 		cell = plainText(cell)
 	}
@@ -32,8 +35,8 @@ func splitFigure(cell string) (f figure, ok bool) {
 	}
 	before, after := cell[:start], cell[end:]
 	f.digits = cell[start:end]
-	if after == "" && (before == "" || before == "-") {
-		f.negative = before == "-"
+	if unsigned, negative := strings.CutPrefix(before, "-"); after == "" && (unsigned == "" || currencySigns[unsigned] != nil) {
+		f.negative, f.currency = negative, unsigned
 		return f, true
 	}
 	if len(after) > 1 && isMark(after[0]) && after[1] == '-' { // "12,-" is twelve and no cents
@@ -53,26 +56,39 @@ func (f *figure) readAffixes(before, after string) bool {
 	f.negative = minuses > 0
 	for _, affix := range [...]string{before, after} {
 		for word := range strings.FieldsFuncSeq(affix, func(r rune) bool { return strings.ContainsRune(" +-()", r) }) {
-			switch way := directionOf(word); {
-			case isCurrency(word) && (f.currency == "" || (&oneCurrency{codes: currencyCodes(f.currency)}).admit(word)):
-				if len(word) == len("USD") || f.currency == "" {
-					f.currency = word
-				}
-			case way != unstated && strings.IndexFunc(strings.TrimSuffix(word, "."), isNotLetter) < 0:
-				f.marked, f.negative = way, way == moneyOut
-				signs++
-			default:
+			if f.takeCurrency(word) {
+				continue
+			}
+			if f.marked = directionOf(word); f.marked == unstated || strings.ContainsFunc(strings.TrimSuffix(word, "."), isNotLetter) {
 				return false
 			}
+			f.negative = f.marked == moneyOut
+			signs++
 		}
 	}
 	return signs <= 1
+}
+
+// takeCurrency reports whether word is a currency. Of two, as in "$5 USD", both must agree.
+func (f *figure) takeCurrency(word string) bool {
+	if !isCurrency(word) {
+		return false
+	}
+	if f.currency == "" {
+		f.currency = word
+		return true
+	}
+	var both oneCurrency
+	agree := both.admit(f.currency) && both.admit(word)
+	f.currency = both.spelling
+	return agree
 }
 
 // plainText replaces full-width forms, and typographic spaces, dashes and apostrophes.
 func plainText(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
+		case r > ' ' && r < '\u0085', r >= '¡' && r <= '¥', r == '€':
 		case unicode.IsSpace(r):
 			return ' '
 		case r == '−' || r == '–' || r == '‐' || r == '‑':
@@ -81,9 +97,11 @@ func plainText(text string) string {
 			return '\''
 		case unicode.Is(unicode.Cf, r):
 			return -1
+		case width.LookupRune(r).Kind() == width.EastAsianFullwidth:
+			return width.LookupRune(r).Narrow()
 		}
 		return r
-	}, width.Fold.String(text))
+	}, text)
 }
 
 func isMark(c byte) bool      { return c == '.' || c == ',' }

@@ -83,14 +83,12 @@ func (l *layout) nameDates(choices Columns) {
 	}
 }
 
-// chooseMoney keeps either a pair of debit and credit columns, or one column of amounts.
+// chooseMoney keeps either a pair of debit and credit columns, or one column of amounts. Half a pair would leave out money.
 func (l *layout) chooseMoney() {
-	switch {
-	case l.has(debitRole) && l.has(creditRole) && (!l.has(amountRole) || l.most(l.column[debitRole], isFigure)):
+	debit, credit := l.column[debitRole], l.column[creditRole]
+	if l.has(debitRole) && l.has(creditRole) && (!l.has(amountRole) || l.most(debit, isFigure) || l.most(credit, isFigure)) {
 		l.column[amountRole] = noColumn
-	case l.has(amountRole):
-		l.column[debitRole], l.column[creditRole] = noColumn, noColumn
-	default: // half a pair would leave out money
+	} else {
 		l.column[debitRole], l.column[creditRole] = noColumn, noColumn
 	}
 }

@@ -51,27 +51,27 @@ func (l *layout) inferSign() {
 	}
 	isKind := func(i int) bool { return i < len(l.header) && sections["column kind"].has(l.header[i]) }
 	found := l.freeColumns(func(i int) bool {
-		telling, filled, inWords := 0, 0, false
-		for _, r := range l.sample {
-			if cell := r.cell(i); cell != "" && l.isDated(&r) {
-				if filled++; directionOf(cell) != unstated {
-					telling++
-					inWords = inWords || len(cell) > len("dr")
-				}
-			}
+		if isKind(i) {
+			return l.shows(i, moneyIn) || l.shows(i, moneyOut)
 		}
-		return telling > 0 && (isKind(i) || telling == filled && (inWords || !l.known || l.showsBothWays(i)))
+		return l.holdsDirections(i)
 	})
 	if found = append(found, l.freeColumns(isKind)...); len(found) > 0 {
 		l.kind = found[0]
 	}
 }
 
-func (l *layout) showsBothWays(column int) bool {
-	shows := func(way direction) bool {
-		return slices.ContainsFunc(l.sample, func(r row) bool { return directionOf(r.cell(column)) == way })
+// holdsDirections reports whether a column is all words for directions. A column of one letter, or of kinds of card, is not.
+func (l *layout) holdsDirections(column int) bool {
+	if column < len(l.header) && sections["means of payment"].within(l.header[column]) {
+		return false
 	}
-	return shows(moneyIn) && shows(moneyOut)
+	return l.all(column, func(cell string) bool { return directionOf(cell) != unstated }) &&
+		(!l.known || l.all(column, func(cell string) bool { return len(cell) > 1 }) || l.shows(column, moneyIn) && l.shows(column, moneyOut))
+}
+
+func (l *layout) shows(column int, way direction) bool {
+	return slices.ContainsFunc(l.sample, func(r row) bool { return directionOf(r.cell(column)) == way })
 }
 
 // inferMoney takes the only column of numbers, or the one of which another is the running balance.

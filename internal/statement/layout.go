@@ -158,7 +158,7 @@ func (l *layout) isFree(i int) bool { return !slices.Contains(l.column[:], i) }
 func (l *layout) hasMoney() bool    { return l.has(amountRole) || l.has(debitRole) || l.has(creditRole) }
 func (l *layout) dataRows() (n int) {
 	for _, r := range l.sample {
-		if l.known || looksLikeData(r.cells) {
+		if l.known || (looksLikeData(r.cells) && !slices.ContainsFunc(r.cells, isLabel)) {
 			n++
 		}
 	}

@@ -58,7 +58,7 @@ func survey(l *layout, options *Options, lessFees bool) (p *pass, turned []bool,
 	}
 	if err != nil {
 		p.file.Close()
-		return nil, nil, locate(err, newReader(l, options))
+		return nil, nil, locate(err, p.again())
 	}
 	return p, turned, nil
 }
@@ -68,7 +68,7 @@ func newPass(l *layout, options *Options, lessFees bool) *pass {
 		reader:  newReader(l, options),
 		file:    &File{source: options.Source, Summary: Summary{First: ledger.NoTime, Last: ledger.NoTime}},
 		signs:   signSurvey{layout: l, choices: options.Columns},
-		running: runningBalance{accounts: map[string]*chain{}, loose: looseEnds{open: map[looseEnd]int{}}},
+		running: runningBalance{accounts: map[string]*chain{}},
 		equals:  newTally(), accounts: newCensus(),
 	}
 	p.lessFees = lessFees
@@ -119,7 +119,7 @@ func (p *pass) judgeSigns() (turned []bool, err error) {
 	if !p.has(balanceRole) {
 		return p.signs.settle()
 	}
-	proofs, err := p.running.proofs(p.openings, !p.signs.isSigned())
+	proofs, err := p.running.proofs(p.openings, !p.signs.isSigned(), func() bool { return chainsInSomeOrder(p.again()) })
 	if err != nil {
 		return nil, err
 	}

@@ -49,10 +49,17 @@ func newReader(l *layout, options *Options) *reader {
 	return r
 }
 
+// again returns a reader for one more pass.
+func (r *reader) again() *reader {
+	next := newReader(r.layout, r.options)
+	next.lessFees = r.lessFees
+	return next
+}
+
 // scanParts calls title with each row above the header and body with each below it. Empty rows are left out.
 func (l *layout) scanParts(title, body func(*row) error) error {
 	seen := 0
-	return l.scan(func(r *row) error {
+	sort := func(r *row) error {
 		if r.cell(0) == "" && r.filled() == 0 && !l.json {
 			return nil
 		}
@@ -63,7 +70,11 @@ func (l *layout) scanParts(title, body func(*row) error) error {
 			return body(r)
 		}
 		return nil
-	})
+	}
+	if l.separator != 0 {
+		return readAhead(l.scan, sort)
+	}
+	return l.scan(sort)
 }
 
 func (l *layout) scanBody(visit func(*row) error) error {

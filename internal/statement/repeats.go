@@ -61,23 +61,27 @@ func (t *tally) turns() []uint32 {
 	return turns
 }
 
-// A census counts different names by their hashes, in at most 8 bytes a name added.
+// A census counts different names by their hashes: the first in a set, and past that in 8 bytes a name added.
 type census struct {
-	seed   maphash.Seed
-	recent []uint64 // spares most repeats a place in hashes
-	hashes []uint64
+	seed  maphash.Seed
+	first map[uint64]bool
+	rest  []uint64
 }
 
-func newCensus() *census { return &census{seed: maphash.MakeSeed(), recent: make([]uint64, 1<<18)} }
+func newCensus() *census { return &census{seed: maphash.MakeSeed(), first: map[uint64]bool{}} }
 
 func (c *census) add(name string) {
-	hash := maphash.String(c.seed, name)
-	if slot := &c.recent[hash%uint64(len(c.recent))]; *slot != hash {
-		*slot, c.hashes = hash, append(c.hashes, hash)
+	const cached = 1 << 16 // a larger set would be slower than sorting
+	switch hash := maphash.String(c.seed, name); {
+	case c.first[hash]:
+	case len(c.first) < cached:
+		c.first[hash] = true
+	default:
+		c.rest = append(c.rest, hash)
 	}
 }
 
 func (c *census) count() int {
-	slices.Sort(c.hashes)
-	return len(slices.Compact(c.hashes))
+	slices.Sort(c.rest)
+	return len(c.first) + len(slices.Compact(c.rest))
 }

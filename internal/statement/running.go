@@ -27,7 +27,6 @@ type runningBalance struct {
 	oldestFirst, newestFirst reading
 	accounts                 map[string]*chain
 	rises, falls             bool // the dates do, somewhere
-	loose                    looseEnds
 }
 
 // A reading is the outcome of taking the rows in one order.
@@ -60,7 +59,6 @@ func (b *runningBalance) add(e *entry) {
 		b.accounts[strings.Clone(e.account)] = c
 	}
 	b.rises, b.falls, c.time = b.rises || e.time > c.time, b.falls || e.time < c.time, e.time
-	b.loose.add(e)
 	if !e.balance.present {
 		c.between, c.skipped = c.between.Add(e.amount), append(c.skipped, n)
 		return
@@ -81,10 +79,11 @@ func (r *reading) compare(move ledger.Amount, end link, c *chain) {
 	sum := end.amount.Add(c.between)
 	shown := agrees
 	switch {
-	case move.Cmp(sum) == 0 && move.Sign() == 0:
+	case move.Sign() != 0 && move.Cmp(sum) == 0:
+	case isNear(move, sum) && isNear(move, sum.Neg()):
 		return
-	case move.Cmp(sum) == 0:
-	case move.Cmp(sum.Neg()) == 0:
+	case isNear(move, sum):
+	case isNear(move, sum.Neg()):
 		shown = differs
 	default:
 		if r.gap == nil {
@@ -98,11 +97,16 @@ func (r *reading) compare(move ledger.Amount, end link, c *chain) {
 	}
 }
 
+// slack is how far a balance may be off, since spreadsheets add up in binary. The amounts are never rounded.
+var slack, _ = ledger.ParseAmount([]byte("0.000001"))
+
+func isNear(a, b ledger.Amount) bool { return magnitude(a.Add(b.Neg())).Cmp(slack) < 0 }
+
 // proveOldest judges an entry that has no balance before it by a stated opening balance or,
 // with fromZero, by one of zero.
 func (r *reading) proveOldest(oldest link, openings []ledger.Amount, fromZero bool) {
 	opensWith := func(amount ledger.Amount) bool {
-		return slices.ContainsFunc(openings, func(o ledger.Amount) bool { return o.Add(amount).Cmp(oldest.balance) == 0 })
+		return slices.ContainsFunc(openings, func(o ledger.Amount) bool { return isNear(o.Add(amount), oldest.balance) })
 	}
 	switch same, opposite := opensWith(oldest.amount), opensWith(oldest.amount.Neg()); {
 	case opposite && !same:
@@ -122,14 +126,14 @@ func (r *reading) count(p proof) (n int) {
 }
 
 // proofs returns what the balances show under the reading that fits them.
-func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool) ([]proof, error) {
+func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool, inSomeOrder func() bool) ([]proof, error) {
 	best, other := &b.oldestFirst, &b.newestFirst
 	if b.prefersNewestFirst() {
 		best, other = other, best
 	}
 	if best.gap != nil || best.count(differs) > 0 {
 		switch {
-		case b.loose.join(len(b.accounts)) && (best.gap != nil || b.rises == b.falls):
+		case (best.gap != nil || b.rises == b.falls) && inSomeOrder():
 			return slices.Repeat([]proof{agrees}, len(best.proofs)), nil
 		case best.gap != nil && other.gap == nil && other.count(differs) == 0:
 			best = other
@@ -160,40 +164,30 @@ func (b *runningBalance) prefersNewestFirst() bool {
 	return newer.count(agrees) > older.count(agrees)
 }
 
-// looseEnds checks balances in rows of any order, as when days run backward and each day's rows forward.
+// chainsInSomeOrder checks balances in rows of any order, as when days run backward and each day's rows forward.
 // Each balance after a row is the balance before another, so they cancel but for an account's first and last.
-type looseEnds struct {
-	open   map[looseEnd]int
-	broken bool
-}
-
-type looseEnd struct {
-	account string
-	balance string
-}
-
-func (l *looseEnds) add(e *entry) {
-	const most = 1 << 18 // bounds the memory for a file in which nothing cancels
-	if l.broken = l.broken || !e.balance.present || len(l.open) > most; l.broken {
-		return
+func chainsInSomeOrder(r *reader) bool {
+	const mostOpen = 1 << 18 // bounds the memory for a file in which nothing cancels
+	type end struct{ account, balance string }
+	open := map[end]int{}
+	mark := func(at end, by int) {
+		if open[at] += by; open[at] == 0 {
+			delete(open, at)
+		}
 	}
-	l.mark(looseEnd{e.account, e.balance.String()}, 1)
-	l.mark(looseEnd{e.account, e.balance.Add(e.amount.Neg()).String()}, -1)
-}
-
-func (l *looseEnds) mark(end looseEnd, by int) {
-	if l.open[end] += by; l.open[end] == 0 {
-		delete(l.open, end)
-	}
-}
-
-// join reports whether the rows can be put in an order in which every balance follows from the one before.
-func (l *looseEnds) join(accounts int) bool {
-	ends := make(map[string]int, accounts)
-	for end, n := range l.open {
-		if ends[end.account] += max(n, -n); ends[end.account] > 2 {
+	err := r.each(func(e *entry) error {
+		if !e.balance.present || len(open) > mostOpen {
+			return errBalanceGap
+		}
+		mark(end{e.account, e.balance.String()}, 1)
+		mark(end{e.account, e.balance.Add(e.amount.Neg()).String()}, -1)
+		return nil
+	})
+	loose := map[string]int{}
+	for at, n := range open {
+		if loose[at.account] += max(n, -n); loose[at.account] > 2 {
 			return false
 		}
 	}
-	return !l.broken
+	return err == nil
 }

@@ -47,8 +47,8 @@ func (r *reader) readMoney(e *entry) (skip string, err error) {
 		e.amount, e.class = r.signAmount(e.row, m[amountRole])
 	case m[debitRole].present || m[creditRole].present:
 		e.amount, e.class = signPair(m[debitRole], m[creditRole])
-	case e.balance.present && !r.json:
-		return skippedBalance, nil // were it a transaction, the running balance would miss it
+	case e.balance.present && r.onlyStatesBalance(e):
+		return skippedBalance, nil
 	default:
 		return "", r.cellError(e.row, r.moneyColumn(e.row), errNotAmount)
 	}

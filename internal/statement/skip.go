@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"bankbalance/internal/ledger"
 )
@@ -43,13 +44,15 @@ func (s *Skipped) add(line int, reason string) {
 type footer struct {
 	sum, subtotal ledger.Amount
 	entries       int
-	totalIsPayee  bool // an entry had the word "Total"
-	underPending  bool // the last heading announced pending rows
+	balance       money // beside the last entry
+	totalIsPayee  bool  // an entry had the word "Total"
+	underPending  bool  // the last heading announced pending rows
+	lastPending   int   // the line of the last row under such a heading
 }
 
 func (f *footer) count(e *entry) {
 	f.sum, f.subtotal = f.sum.Add(e.amount), f.subtotal.Add(e.amount)
-	f.entries++
+	f.entries, f.balance = f.entries+1, e.balance
 }
 
 func (f *footer) sumsUp(e *entry) bool {
@@ -67,6 +70,23 @@ func (r *reader) isTotal(e *entry, l label) bool {
 	total := r.sumsUp(e) && !r.totalIsPayee
 	r.totalIsPayee = !total
 	return total
+}
+
+// onlyStatesBalance tells a row with a balance and no amount from a transaction that has lost its amount:
+// the balance has not moved, or the row speaks of a balance, or of nothing.
+func (r *reader) onlyStatesBalance(e *entry) bool {
+	if r.balance.present && r.balance.Cmp(e.balance.Amount) == 0 {
+		return true
+	}
+	described := false
+	for i := range e.row.cells {
+		if cell := e.row.cell(i); r.isFree(i) && strings.ContainsFunc(cell, unicode.IsLetter) {
+			if described = true; sections["balance stems"].within(cell) {
+				return true
+			}
+		}
+	}
+	return !described
 }
 
 func (r *reader) readTitle(row *row) error {
@@ -88,7 +108,11 @@ func announcesPending(r *row) bool {
 
 // unbooked says why a row's money has not moved, if its status or its heading says so.
 func (r *reader) unbooked(row *row) string {
-	if r.underPending && r.isDated(row) {
+	if r.underPending && r.lastPending > 0 && row.line > r.lastPending+1 {
+		r.underPending = false // an empty row has ended them
+	}
+	if r.lastPending = 0; r.underPending && r.isDated(row) {
+		r.lastPending = row.line + strings.Count(strings.Join(row.cells, ""), "\n")
 		return skippedPending
 	}
 	for _, column := range [...]int{r.column[statusRole], r.kind, r.column[balanceRole]} {

@@ -19,7 +19,7 @@ type spool struct {
 	written int64
 }
 
-const spoolBytes = 16 << 20
+const spoolBytes = 4 << 20
 
 // A spooled transaction has the id that its file gave it, if any.
 type spooled struct {

@@ -40,6 +40,9 @@ const dayMillis = 24 * 60 * 60 * 1000
 // splitStamp reads a date with an optional time of day. A bare number may be a spreadsheet's
 // count of days from dayZero.
 func splitStamp(cell string, dayZero time.Time) (s stamp, ok bool) {
+	if len(cell) > longestCell {
+		return s, false
+	}
 	if !isASCII(cell) {
 		cell = plainText(cell)
 	}

@@ -29,7 +29,7 @@ type Options struct {
 	Encoding    encoding.Encoding // of text without a byte-order mark; nil is UTF-8
 	Columns     Columns
 	Sheet       string
-	Progress    func(done, total int64) // in bytes of a text file; it starts over with each pass
+	Progress    func(done, total int64) // in bytes; it starts over with each pass, and any goroutine may call it
 }
 
 // A File holds the transactions of a file that has passed every check.
@@ -82,24 +82,28 @@ func Check(ctx context.Context, path string, options Options) (*File, error) {
 	return check(ctx, io.NewSectionReader(copied, 0, size), &options)
 }
 
-// An interruptible file fails once its context has ended, and with it whichever pass is under way.
-type interruptible struct {
-	io.ReaderAt
-	err func() error
+// A watchedFile reports how far it is read. Once its context has ended it fails, and so does the pass under way.
+type watchedFile struct {
+	*io.SectionReader
+	err      func() error
+	progress func(done, total int64)
 }
 
-func (f interruptible) ReadAt(b []byte, offset int64) (int, error) {
+func (f watchedFile) ReadAt(b []byte, offset int64) (int, error) {
 	if err := f.err(); err != nil {
 		return 0, err
 	}
-	return f.ReaderAt.ReadAt(b, offset)
+	if f.progress != nil {
+		f.progress(offset, f.Size())
+	}
+	return f.SectionReader.ReadAt(b, offset)
 }
 
 func check(ctx context.Context, content *io.SectionReader, options *Options) (*File, error) {
 	if content.Size() == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	tables, err := openTables(io.NewSectionReader(interruptible{content, ctx.Err}, 0, content.Size()), options)
+	tables, err := openTables(io.NewSectionReader(watchedFile{content, ctx.Err, options.Progress}, 0, content.Size()), options)
 	if err != nil {
 		return nil, err
 	}

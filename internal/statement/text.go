@@ -26,22 +26,8 @@ func (f textFile) open() *textReader {
 	if encoding == nil {
 		encoding = unicode.UTF8
 	}
-	raw := bufio.NewReaderSize(&progressReader{file: f.bytes, report: f.options.Progress}, readBytes)
+	raw := bufio.NewReaderSize(io.NewSectionReader(f.bytes, 0, f.bytes.Size()), readBytes)
 	return &textReader{source: transform.NewReader(raw, unicode.BOMOverride(encoding.NewDecoder())), limit: MaxLineBytes}
-}
-
-type progressReader struct {
-	file   *io.SectionReader
-	offset int64
-	report func(done, total int64)
-}
-
-func (p *progressReader) Read(b []byte) (int, error) {
-	n, err := p.file.ReadAt(b, p.offset)
-	if p.offset += int64(n); p.report != nil {
-		p.report(p.offset, p.file.Size())
-	}
-	return n, err
 }
 
 // A textReader turns every kind of line end into "\n", and bounds what one row may take.

@@ -68,9 +68,20 @@ func (l wordList) rank(word string) int {
 
 func (l wordList) has(word string) bool { return l.rank(word) > 0 }
 
+// within reports whether one of the words is any part of text.
+func (l wordList) within(text string) bool {
+	folded := string(fold(nil, text))
+	for word := range l {
+		if strings.Contains(folded, word) {
+			return true
+		}
+	}
+	return false
+}
+
 // fold appends the letters and digits of text, in lower case and without accents.
 func fold(dst []byte, text string) []byte {
-	if !isASCII(text) {
+	if text = head(text); !isASCII(text) {
 		text = norm.NFKD.String(text)
 	}
 	for _, r := range text {
@@ -85,6 +96,11 @@ func fold(dst []byte, text string) []byte {
 	}
 	return dst
 }
+
+// longestCell is more than any date, amount or word of a list takes. Only so much of a cell is looked at.
+const longestCell = 256
+
+func head(text string) string { return text[:min(len(text), longestCell)] }
 
 func isASCII(text string) bool {
 	for i := range len(text) {
@@ -168,10 +184,13 @@ func readLabels() map[string]label {
 	return all
 }
 
+func isLabel(cell string) bool { return labelOf(cell) != noLabel }
+
 // labelOf looks at the text before a cell's first digit, as in "Balance as of 31/03/2024".
 // A pending mark may also be set off from a description, as in "PENDING - Grocer".
 func labelOf(cell string) label {
 	var buffer [longestWord]byte
+	cell = head(cell)
 	if i := strings.IndexAny(cell, ":-*"); i > 0 && labels[string(fold(buffer[:0], cell[:i]))] == pendingLabel {
 		return pendingLabel
 	}

@@ -16,7 +16,9 @@ import (
 const maxUnpacked = 256 << 20
 
 // maxElementBytes bounds what is decoded at once: a row, or a list of all the styles.
-const maxElementBytes = 16 << 20
+const maxElementBytes = 4 << 20
+
+const maxDepth = 100
 
 // A workbook is an .xlsx file. It is read with encoding/xml because excelize's row reader
 // does not tell the number 1.234 from the text, and ends silently at damaged XML.
@@ -172,7 +174,8 @@ func each[T any](w *workbook, part string, value *T, visit func() error, element
 	}
 	defer func() { _ = content.Close() }() // it was only read
 	text := &textReader{source: content, limit: maxElementBytes}
-	for decoder := xml.NewDecoder(text); ; {
+	decoder := xml.NewDecoder(text)
+	for depth := 0; depth < maxDepth; {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -181,18 +184,20 @@ func each[T any](w *workbook, part string, value *T, visit func() error, element
 		}
 		switch token := token.(type) {
 		case xml.EndElement:
-			text.inRow = 0
+			depth, text.inRow = depth-1, 0
 		case xml.StartElement:
 			if !slices.Contains(elements, token.Name.Local) {
+				depth++
 				continue
 			}
 			*value, text.inRow = *new(T), 0
-			if err := decoder.DecodeElement(value, &token); err != nil {
-				return err
-			}
-			if err := visit(); err != nil {
-				return err
+			if err = decoder.DecodeElement(value, &token); err == nil {
+				err = visit()
 			}
 		}
+		if err != nil {
+			return err
+		}
 	}
+	return fmt.Errorf("its elements nest more than %d deep", maxDepth)
 }

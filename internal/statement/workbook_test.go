@@ -54,6 +54,14 @@ func TestWorkbookNumbersAreTheStoredValues(t *testing.T) {
 	}
 }
 
+func TestWorkbookBalancesAddedInBinary(t *testing.T) {
+	content := saveWorkbook(t, func(book *excelize.File) {
+		fillSheet(t, book, "Sheet1", []any{"Date", "Amount", "Balance"},
+			[]any{march14, 1000.1, 1000.1}, []any{march14, -1000, 0.100000000000023}, []any{march14, -0.1, 2.27318164292e-14})
+	})
+	wantRead(t, content, mainAccount, "1000.1@2024-03-14 -1000@2024-03-14 -0.1@2024-03-14")
+}
+
 func TestWorkbookWithoutAHeader(t *testing.T) {
 	content := saveWorkbook(t, func(book *excelize.File) {
 		fillSheet(t, book, "Sheet1", []any{march14, "Shop", -1.5}, []any{march14, "Pay", 45000})
@@ -63,7 +71,7 @@ func TestWorkbookWithoutAHeader(t *testing.T) {
 
 func TestWorkbookSheets(t *testing.T) {
 	twoMonths := func(book *excelize.File) {
-		fillSheet(t, book, "Sheet1", []any{"Exported on", march14})
+		fillSheet(t, book, "Sheet1", []any{"Exported on", march14}, []any{"Closing balance", march14, 7})
 		fillSheet(t, book, "March", sheetHeader, []any{march14, 3})
 		fillSheet(t, book, "April", sheetHeader, []any{march14.AddDate(0, 1, 0), 4})
 	}

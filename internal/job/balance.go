@@ -14,6 +14,11 @@ import (
 type BalanceOptions struct {
 	Input, Output string
 	LatestOnly    bool
+
+	// Windows and SessionGap are off when zero. Retention bounds both.
+	Windows    ledger.Windows
+	SessionGap ledger.Duration
+	Retention  ledger.Duration
 }
 
 // Balance keeps each account's count, balance and latest time.
@@ -21,13 +26,32 @@ func Balance(o BalanceOptions) stream.Job {
 	return stream.Job{
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
 		Keyed: true, NeedsEveryRecord: true, LatestOnly: o.LatestOnly,
+		Deletes: len(o.keepers()) > 0,
+		Settings: []stream.Setting{
+			{Name: "window", Value: o.Windows.String(), Optional: true},
+			{Name: "session-gap", Value: o.SessionGap.String(), Optional: true},
+		},
 		NewRows:      func() stream.Rows { return &balanceRows{} },
-		NewProcessor: func() stream.Processor { return &balancer{} },
+		NewProcessor: func() stream.Processor { return &balancer{keepers: o.keepers()} },
 	}
 }
 
-// idSpace is the first byte of the state key under which an id's receipt is kept.
-const idSpace = 'i'
+func (o *BalanceOptions) keepers() (keepers []*spanKeeper) {
+	if o.Windows.Size > 0 {
+		keepers = append(keepers, &spanKeeper{windows: o.Windows, retention: o.Retention})
+	}
+	if o.SessionGap > 0 {
+		keepers = append(keepers, &spanKeeper{gap: o.SessionGap, retention: o.Retention})
+	}
+	return keepers
+}
+
+// The first byte of a state key says what it holds.
+const (
+	idSpace      = 'i' // an id's receipt
+	windowSpace  = 'w'
+	sessionSpace = 's'
+)
 
 // accountKey begins a state key of one account. The length keeps one account's keys from being another's.
 func accountKey(dst []byte, space byte, account []byte) []byte {
@@ -36,6 +60,7 @@ func accountKey(dst []byte, space byte, account []byte) []byte {
 
 type balancer struct {
 	parser     ledger.Parser
+	keepers    []*spanKeeper
 	key, value []byte
 }
 
@@ -65,9 +90,30 @@ func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, err
 	if err != nil {
 		return stream.Dead, err
 	}
+	outcome := stream.Counted
+	if b.keepers != nil {
+		m := movement{tx.Account, ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(r.Timestamp))}
+		if outcome, err = b.addToSpans(t, &m, &balance); err != nil {
+			return stream.Dead, err
+		}
+	}
 	balance.Add(tx.Amount, at)
 	b.value = balance.Pack(b.value[:0])
-	return stream.Counted, t.SetRow(tx.Account, b.value)
+	return outcome, t.SetRow(tx.Account, b.value)
+}
+
+func (b *balancer) addToSpans(t stream.Task, m *movement, before *ledger.Balance) (stream.Outcome, error) {
+	outcome := stream.Counted
+	for _, keeper := range b.keepers {
+		late, err := keeper.add(t, m, before)
+		if err != nil {
+			return stream.Dead, err
+		}
+		if late {
+			outcome = stream.CountedLate
+		}
+	}
+	return outcome, nil
 }
 
 // ReadTransaction reads a record, and gives the time at which it counts: its own, or else the record's timestamp.

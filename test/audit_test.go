@@ -57,24 +57,41 @@ func lastOf(history []update) update {
 	return history[len(history)-1]
 }
 
-// wantServed waits for an answer other than 503, which must give the count and sum.
-func (i *instance) wantServed(account string, count, sum int) {
-	t := i.job.t
-	t.Helper()
+// served returns the API's answer for an account: zero for a 404, and an error for a 503.
+func (i *instance) served(account string) (u update, err error) {
+	status, body, err := i.get(accountPath(account))
+	switch {
+	case err != nil || status == http.StatusNotFound:
+		return u, err
+	case status != http.StatusOK:
+		return u, fmt.Errorf("%s: %d %s", account, status, body)
+	}
+	return u, json.Unmarshal([]byte(body), &u)
+}
+
+// awaitServed waits until the API gives the count and sum, which may take a commit that is still to come.
+func (i *instance) awaitServed(account string, count, sum int) {
+	i.job.t.Helper()
 	i.Eventually(func() error {
-		status, body, err := i.get(accountPath(account))
-		if err != nil || status == http.StatusServiceUnavailable {
-			return fmt.Errorf("no answer for %s: %d %s %w", account, status, body, err)
-		}
-		var got update
-		if err := json.Unmarshal([]byte(body), &got); err != nil || status != http.StatusOK || got.Count > count {
-			t.Fatalf("%s: %d %s, want %v", account, status, body, update{count, sum})
-		}
-		if want := (update{count, sum}); got != want { // Kafka shows a commit a moment before its writer knows of it
+		got, err := i.served(account)
+		if want := (update{count, sum}); err == nil && got != want {
 			return fmt.Errorf("%s is served as %v, want %v", account, got, want)
 		}
-		return nil
+		return err
 	})
+}
+
+// wantServed checks that the API's very first answer, 503 aside, gives the count and sum.
+func (i *instance) wantServed(account string, count, sum int) {
+	i.job.t.Helper()
+	var got update
+	i.Eventually(func() (err error) {
+		got, err = i.served(account)
+		return err
+	})
+	if want := (update{count, sum}); got != want {
+		i.job.t.Fatalf("%s is served as %v, want %v", account, got, want)
+	}
 }
 
 // A book holds, for each account, how many times each amount is yet to be counted.

@@ -31,18 +31,10 @@ func TestAdoptFromKafkaStreamsStoppedUnderLoad(t *testing.T) {
 			})
 
 			a := j.start("--adopt")
-			a.wantHalt(j.group, "members")
-
+			a.AwaitOutput("waiting for another application's members")
 			peer.Signal(signal)
 			peer.Wait()
-			testkit.Eventually(t, func() error {
-				members, err := j.members()
-				if len(members) > 0 {
-					return fmt.Errorf("the group has %d members", len(members))
-				}
-				return err
-			})
-			a.start().awaitWork()
+			a.awaitWork()
 			j.stopProducer(producer)
 			a.wantExact()
 

@@ -145,7 +145,7 @@ func TestEmitLatestWritesOneUpdatePerCommit(t *testing.T) {
 	}
 	j.Send(j.in, records...)
 	a := j.start("--emit", "latest")
-	a.wantServed("A", 1000, 2000)
+	a.awaitServed("A", 1000, 2000)
 
 	history := j.updates()["A"]
 	a.awaitMetric(above(float64(len(history)-1)), "balancer_commits_total")
@@ -199,10 +199,11 @@ func TestRepartitionTopicIsPurged(t *testing.T) {
 	a.wantBalance("A", 1, 10)
 
 	a.Eventually(func() error {
-		if len(j.Read(j.repartitionTopic())) > 0 {
+		starts, err := j.Admin.ListStartOffsets(j.Context(), j.repartitionTopic())
+		if start, _ := starts.Lookup(j.repartitionTopic(), j.home("A")); err == nil && start.Offset < 1 {
 			return errors.New("the stray is still in the repartition topic")
 		}
-		return nil
+		return err
 	})
 	j.deposit("A", 5)
 	a.wipe().start().wantBalance("A", 2, 15)

@@ -22,7 +22,7 @@ func TestFrozenOwnerServesNoOldValue(t *testing.T) {
 	j := newJob(t)
 	j.deposit("A", 10)
 	a := j.start()
-	a.wantServed("A", 1, 10)
+	a.awaitServed("A", 1, 10)
 
 	a.Signal(syscall.SIGSTOP)
 	j.deposit("A", 20, 30)
@@ -75,7 +75,7 @@ func TestFrozenOwnerCannotCommit(t *testing.T) {
 	j := newJob(t)
 	j.deposit("A", 10)
 	a, proxy := j.startBehindProxy("--request-timeout", "2m")
-	a.wantBalance("A", 1, 10)
+	a.awaitServed("A", 1, 10)
 
 	frozen, thawed, judged := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	thaw, judge := sync.OnceFunc(func() { close(thawed) }), sync.OnceFunc(func() { close(judged) })
@@ -93,8 +93,8 @@ func TestFrozenOwnerCannotCommit(t *testing.T) {
 			<-thawed
 		case m.Key == kmsg.Heartbeat && happened(frozen):
 			<-judged
-		case m.Reply && (m.Key == kmsg.EndTxn || m.Key == kmsg.InitProducerID) && happened(frozen), m.Key == kmsg.JoinGroup:
-			judge() // it has committed, or has given up
+		case m.Key == kmsg.TxnOffsetCommit && m.Reply && happened(thawed):
+			judge()
 		}
 		return testkit.Pass
 	})
@@ -106,7 +106,8 @@ func TestFrozenOwnerCannotCommit(t *testing.T) {
 	b.wantBalance("A", 3, 60)
 	a.Signal(syscall.SIGCONT)
 	thaw()
-	a.await(judged, "the end of the old commit")
+	a.await(judged, "the answer to the old owner's offsets")
+	a.awaitMetric(equal(2), "balancer_tasks", `state="running"`)
 
 	j.deposit("A", 40)
 	b.wantBalance("A", 4, 100)

@@ -194,7 +194,7 @@ func TestHaltsOnAnOutsideWriteWhileRunning(t *testing.T) {
 			a := j.stoppedAt3And60().start().awaitReady()
 			write(j)
 			j.deposit("B", 1)
-			a.wantServed("B", 1, 1)
+			a.awaitServed("B", 1, 1)
 
 			a.wipe()
 			j.deposit("A", 1)

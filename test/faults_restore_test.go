@@ -20,7 +20,7 @@ func TestRestoreWaitsForAForeignTransaction(t *testing.T) {
 	a := j.start().awaitReady()
 	foreign := j.Begin(j.out, testkit.To(j.home("A"), testkit.Record("foreign", "x")))
 	j.deposit("A", 10, 10, 10)
-	a.wantServed("A", 3, 30)
+	a.awaitServed("A", 3, 30)
 
 	a.wipe().start()
 	j.deposit("A", 10)
@@ -54,12 +54,12 @@ func TestRestoreEndsWithoutNewInput(t *testing.T) {
 			j := newJob(t)
 			j.deposit("A", 10, 20, 30)
 			a, proxy := j.startBehindProxy()
-			a.wantServed("A", 3, 60)
+			a.awaitServed("A", 3, 60)
 			leaveEnd(a, proxy)
 
 			a.wipe().start().awaitReady()
 			a.wantExact()
-			a.wantServed("A", len(j.Read(j.in)), 60)
+			a.awaitServed("A", len(j.Read(j.in)), 60)
 			a.wantStatus(accountPath("nobody"), http.StatusNotFound)
 		})
 	}
@@ -70,7 +70,7 @@ func TestRestoreFromCompactedTopics(t *testing.T) {
 	j := newJobOn(t, testkit.RealBroker(t), 1)
 	j.Send(j.in, depositWithID("quiet", 7, "once"))
 	a, proxy := j.startBehindProxy()
-	a.wantBalance("quiet", 1, 7)
+	a.awaitServed("quiet", 1, 7)
 	a.killAt(proxy, kmsg.EndTxn, onRequest, func() { j.deposit("A", 1) })
 	a.start()
 	for _, topic := range []string{j.out, j.stateTopic()} {
@@ -90,7 +90,7 @@ func TestRestoreFromCompactedTopics(t *testing.T) {
 			return nil
 		})
 	}
-	a.wantServed("A", sent, sent)
+	a.awaitServed("A", sent, sent)
 
 	a.wipe().start().awaitReady()
 	a.wantServed("A", sent, sent)

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"strings"
 
 	"github.com/IBM/sarama"
 )
@@ -13,6 +12,8 @@ var remedies = []struct {
 	cause  error
 	remedy string
 }{
+	{errTLSWanted, "the broker speaks TLS on this port: give --command-config, with security.protocol SSL or SASL_SSL"},
+	{errTLSUnwanted, "the broker does not speak TLS on this port: check security.protocol in --command-config"},
 	{errLoginWanted, "the broker wants a SASL login on this port: give --command-config, with security.protocol SASL_SSL or SASL_PLAINTEXT"},
 	{sarama.ErrSASLAuthenticationFailed, "the broker refused the user name or password in --command-config"},
 	{sarama.ErrUnsupportedSASLMechanism, "the broker does not offer the sasl.mechanism in --command-config"},
@@ -35,15 +36,11 @@ func Remedy(err error) string {
 		return "the broker's certificate was not accepted: check the address, and the trust store in --command-config"
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return "the broker does not speak TLS on this port: check security.protocol in --command-config"
+		return Remedy(errTLSUnwanted)
 	}
 	// crypto/tls tells of the other side's alert only by this name.
 	if cause, ok := errors.AsType[*net.OpError](err); ok && cause.Op == "remote error" {
 		return "the broker refused the TLS handshake: check the client certificate in --command-config"
-	}
-	// The first four bytes of a TLS alert, read as a reply's length.
-	if cause, ok := errors.AsType[sarama.PacketDecodingError](err); ok && strings.Contains(cause.Info, "352518912") {
-		return "the broker speaks TLS on this port: give --command-config, with security.protocol SSL or SASL_SSL"
 	}
 	return ""
 }

@@ -3,7 +3,6 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -104,42 +103,3 @@ func (c *scramClient) Begin(user, password, authzID string) error {
 	c.ClientConversation = client.NewConversation()
 	return nil
 }
-
-var errLoginWanted = errors.New("it hangs up on a client that has not logged in")
-
-// checkLogin tells a port that wants a login we do not have from a broker that is down. Kafka gives no reason:
-// it answers ApiVersions, and hangs up at the next request.
-func (c *Client) checkLogin() error {
-	if c.config.login != nil {
-		return nil
-	}
-	return c.anyBroker(func(conn *sarama.Broker) error {
-		_, err := conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{}})
-		if errors.Is(err, io.EOF) && c.offersSASL(conn.Addr()) {
-			return errLoginWanted
-		}
-		return err
-	})
-}
-
-// offersSASL sends the handshake that names a mechanism, and no credentials.
-func (c *Client) offersSASL(addr string) bool {
-	config, conn := c.connConfig(), sarama.NewBroker(addr)
-	(&login{sarama.SASLTypeSCRAMSHA512, "-", "-"}).apply(config)
-	accepted := false
-	config.Net.SASL.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient {
-		accepted = true
-		return silentClient{}
-	}
-	if conn.Open(config) != nil {
-		return false
-	}
-	defer conn.Close()
-	_, err := conn.Connected()
-	return accepted || errors.Is(err, sarama.ErrUnsupportedSASLMechanism)
-}
-
-// A silentClient ends a SCRAM conversation before its first word.
-type silentClient struct{ sarama.SCRAMClient }
-
-func (silentClient) Begin(_, _, _ string) error { return errLoginWanted }

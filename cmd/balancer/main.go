@@ -13,9 +13,13 @@ Examples:
 
 type commands struct {
 	Run         runCommand         `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
+	Filter      filterCommand      `cmd:"" help:"Copy the records that pass a test."`
+	Count       countCommand       `cmd:"" help:"Count records by an expression."`
+	Join        joinCommand        `cmd:"" help:"Join two tables by key."`
 	Status      statusCommand      `cmd:"" help:"Show a consumer group's offsets and lag."`
 	Tail        tailCommand        `cmd:"" help:"Print a topic's committed records."`
 	DeadLetters deadLettersCommand `cmd:"" help:"Show what a job refused, and why."`
+	Verify      verifyCommand      `cmd:"" help:"Recompute the balances from the input, and compare."`
 }
 
 func main() { cli.Main("balancer", description, &commands{}) }

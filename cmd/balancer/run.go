@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"bankbalance/internal/job"
+	"bankbalance/internal/ledger"
 )
 
 // balanceTopics are the flags that say which balance job is meant.
@@ -14,10 +15,15 @@ type balanceTopics struct {
 }
 
 type runCommand struct {
-	Topics   balanceTopics `embed:""`
-	Emit     string        `default:"every" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit."`
-	Adopt    bool          `help:"On the first start, take over the output and offsets of a stopped Kafka Streams application."`
-	Instance instance      `embed:""`
+	Topics balanceTopics `embed:""`
+	Emit   string        `default:"every" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit."`
+	Adopt  bool          `help:"On the first start, take over the output and offsets of a stopped Kafka Streams application."`
+
+	Window          ledger.Windows  `placeholder:"SIZE[/HOP]" help:"Keep each account's windows: tumbling, as 1h, or hopping, as 1h/15m."`
+	SessionGap      ledger.Duration `placeholder:"TIME" help:"Keep each account's sessions, which end at a pause longer than this."`
+	WindowRetention ledger.Duration `default:"30d" placeholder:"TIME" help:"How long to keep windows and sessions, by each account's own times (default: ${default})."`
+
+	Instance instance `embed:""`
 }
 
 func (*runCommand) Help() string {
@@ -26,6 +32,7 @@ func (*runCommand) Help() string {
 Examples:
 
   balancer run --emit latest
+  balancer run --window 1h --session-gap 10m
   balancer run --state-dir state2 --listen 127.0.0.1:8081 --standbys 1
   balancer run --group my-streams-app --adopt`
 }
@@ -33,6 +40,7 @@ Examples:
 func (c *runCommand) Run(ctx context.Context) error {
 	options, err := c.Instance.options(c.Topics.Group, job.Balance(job.BalanceOptions{
 		Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, LatestOnly: c.Emit == "latest",
+		Windows: c.Window, SessionGap: c.SessionGap, Retention: c.WindowRetention,
 	}))
 	if err != nil {
 		return err

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+
+	"bankbalance/internal/job"
+)
+
+type joinCommand struct {
+	Left  string       `required:"" placeholder:"TOPIC" help:"The left table: the latest value of each key."`
+	Right string       `required:"" placeholder:"TOPIC" help:"The right table."`
+	Type  job.JoinType `default:"inner" enum:"inner,left,outer" help:"The sides that a row needs: both (inner), the left (left), or either (outer)."`
+	Value string       `placeholder:"EXPRESSION" help:"The row, over key, left and right (default: a JSON object of left and right)."`
+	Job   namedJob     `embed:""`
+}
+
+func (*joinCommand) Help() string {
+	return `Each change on either side writes the key's row. A null value deletes, and a row that ends gives one tombstone.
+
+Examples:
+
+  balancer join --left leftTopic1 --right rightTopic1 --to joinedMsg1 --value '"[StringJoiner]" + left + "-" + right'
+  balancer join --left customers --right addresses --to mailing --type left`
+}
+
+func (c *joinCommand) Run(ctx context.Context) error {
+	join, err := job.Join(job.JoinOptions{Left: c.Left, Right: c.Right, Output: c.Job.To, Type: c.Type, Value: c.Value})
+	if err != nil {
+		return err
+	}
+	return c.Job.run(ctx, join)
+}

@@ -19,8 +19,9 @@ func TestAdoptFromKafkaStreamsStoppedUnderLoad(t *testing.T) {
 			t.Parallel()
 			j := newJobOn(t, testkit.RealBroker(t), 4)
 			j.CreateTopic(j.out, 4, "cleanup.policy=compact")
-			command := exec.Command(testkit.Path("bench/peer/run.sh"))
-			command.Env = append(os.Environ(), "BROKERS="+j.Addr, "IN="+j.in, "OUT="+j.out, "GROUP="+j.group, "STATE="+t.TempDir())
+			command := exec.Command(testkit.Path("bench/peer/run.sh"), "num.stream.threads=1")
+			command.Env = append(os.Environ(), "BROKERS="+j.Addr, "IN="+j.in, "OUT="+j.out, "GROUP="+j.group, "STATE="+t.TempDir(),
+				"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1")
 			peer := testkit.StartCommand(t, command)
 			producer := j.startProducer("--accounts", "50", "--rate", "200")
 			peer.Eventually(func() error {

@@ -48,11 +48,15 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
 	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)
+	server, err := api.New(settings)
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { defer stop(); served <- cli.Serve(ctx, listener, api.New(settings)) }()
+	go func() { defer stop(); served <- cli.Serve(ctx, listener, server) }()
 	err = engine.Run(ctx)
 	stop()
 	return errors.Join(err, <-served)

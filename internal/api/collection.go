@@ -13,13 +13,14 @@ import (
 type collection struct {
 	name     string // in the path, and of the list's array
 	keyField string
+	hasSpans bool
 	// object turns a row as the job publishes it into a JSON object.
 	object func(published []byte) []byte
 }
 
 // collections are by the job's name.
 var collections = map[string]*collection{
-	"balance": {name: "accounts", keyField: "name", object: func(published []byte) []byte { return published }},
+	"balance": {name: "accounts", keyField: "name", hasSpans: true, object: func(published []byte) []byte { return published }},
 	"count": {name: "counts", keyField: "key", object: func(published []byte) []byte {
 		return append(append([]byte(`{"count":`), published...), '}')
 	}},

@@ -29,7 +29,10 @@ type freshness struct {
 
 var current = encode(freshness{})
 
-func staleSince(asOf time.Time) []byte {
+func describeFreshness(stale bool, asOf time.Time) []byte {
+	if !stale {
+		return current
+	}
 	age := float64(max(time.Since(asOf).Milliseconds(), 0)) / 1000
 	return encode(freshness{true, asOf.UTC(), &age})
 }
@@ -110,9 +113,7 @@ func (s *Server) readHere(task int32, read reader) reply {
 		return fail(unavailable, "only a stale copy of task %d is at hand, and the key may be newer than that", task)
 	case object == nil:
 		return fail(notFound, "no record with this %s has been committed", s.collection.keyField)
-	case seen.Stale:
-		return ok(merge(object, staleSince(seen.AsOf)))
 	default:
-		return ok(merge(object, current))
+		return ok(merge(object, describeFreshness(seen.Stale, seen.AsOf)))
 	}
 }

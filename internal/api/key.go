@@ -28,6 +28,8 @@ func (s *Server) aboutKey(q *question, route string) reply {
 		return s.consult(q, task, s.rowReader(key))
 	case aspect == "owner":
 		return s.owner(task)
+	case s.collection.hasSpans && (aspect == "windows" || aspect == "sessions"):
+		return s.spans(q, task, key, aspect)
 	default:
 		return fail(badRequest, "there is no such route; write a slash in the %s as %%2F", s.collection.keyField)
 	}

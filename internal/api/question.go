@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -31,10 +32,16 @@ func newQuestion(r *http.Request) (*question, error) {
 
 func (q *question) forwarded() bool { return q.addressee != "" }
 
-const (
-	defaultLimit = 100
-	maxLimit     = 1000
-)
+// with returns a copy of the question, with one parameter set.
+func (q *question) with(ctx context.Context, name, value string) *question {
+	query := url.Values{}
+	maps.Copy(query, q.query)
+	query.Set(name, value)
+	return &question{ctx: ctx, path: q.path, query: query}
+}
+
+// link returns the path and query that ask the question.
+func (q *question) link() string { return q.path + "?" + q.query.Encode() }
 
 func (q *question) limit(fallback, most int) (int, error) {
 	text := q.query.Get("limit")

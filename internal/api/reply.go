@@ -48,6 +48,8 @@ type problem struct {
 	Message string `json:"message"`
 }
 
+func (p problem) Error() string { return p.Message }
+
 func ok(body []byte) reply { return reply{http.StatusOK, body} }
 
 func fail(c code, format string, args ...any) reply {

@@ -34,20 +34,23 @@ type Options struct {
 
 // A Server answers one instance's HTTP requests.
 type Server struct {
-	engine     *stream.Engine
-	job        stream.Job
-	collection *collection // nil if the job has no rows
-	metrics    http.Handler
-	guard      guard
-	peers      peers
+	engine       *stream.Engine
+	job          stream.Job
+	collection   *collection // nil if the job has no rows
+	spanSettings spanSettings
+	address      string
+	metrics      http.Handler
+	guard        guard
+	peers        peers
 }
 
 // New returns a server. It may answer while the engine is not running.
-func New(o Options) *Server {
+func New(o Options) (*Server, error) {
+	spans, err := readSpanSettings(o.Job)
 	return &Server{
-		engine: o.Engine, job: o.Job, collection: collections[o.Job.Name], metrics: o.Metrics,
-		guard: newGuard(o), peers: newPeers(o),
-	}
+		engine: o.Engine, job: o.Job, collection: collections[o.Job.Name], spanSettings: spans,
+		address: o.Address, metrics: o.Metrics, guard: newGuard(o), peers: newPeers(o),
+	}, err
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,7 +70,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "/readyz":
 		s.ready().write(w)
 	default:
-		fail(noRoute, "there is nothing at this path").write(w)
+		servePage(w, r, path)
 	}
 }
 
@@ -101,9 +104,13 @@ func (s *Server) answer(r *http.Request, route string) reply {
 	}
 	first, rest, hasKey := strings.Cut(route, "/")
 	switch {
-	case s.collection == nil || first != s.collection.name || !hasKey:
+	case route == "status":
+		return s.status(q)
+	case s.collection == nil || first != s.collection.name:
 		return fail(noRoute, "the %s job has nothing at this path", s.job.Name)
-	default:
+	case hasKey:
 		return s.aboutKey(q, rest)
+	default:
+		return s.list(q)
 	}
 }

@@ -1,0 +1,140 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+
+	"bankbalance/internal/stream"
+)
+
+const (
+	defaultListLimit = 100
+	maxListLimit     = 1000
+	// tasksAtOnce bounds the memory and the connections that one page takes.
+	tasksAtOnce = 16
+)
+
+// An excerpt is the start of one task's list, or of several merged. It is also what instances send each other.
+type excerpt struct {
+	Entries []entry   `json:"entries"`
+	Stale   bool      `json:"stale,omitzero"`
+	AsOf    time.Time `json:"as_of,omitzero"`
+}
+
+type entry struct {
+	Key    []byte         `json:"key"`
+	Object jsontext.Value `json:"object"`
+}
+
+// add merges another excerpt in, and keeps the first n entries.
+func (e *excerpt) add(other *excerpt, n int) {
+	e.Entries = append(e.Entries, other.Entries...)
+	slices.SortFunc(e.Entries, func(a, b entry) int { return bytes.Compare(a.Key, b.Key) })
+	e.Entries = e.Entries[:min(n, len(e.Entries))]
+	if other.Stale && (!e.Stale || other.AsOf.Before(e.AsOf)) {
+		e.Stale, e.AsOf = true, other.AsOf
+	}
+}
+
+// list serves a page of all keys in order. Any task may hold the next key, so it needs an answer from every one.
+func (s *Server) list(q *question) reply {
+	limit, err := q.limit(defaultListLimit, maxListLimit)
+	if err != nil {
+		return fail(badRequest, "%v", err)
+	}
+	read := s.excerptReader(q, limit+1) // one more tells whether a next page exists
+	if q.forwarded() {
+		task, err := strconv.ParseInt(q.query.Get("task"), 10, 32)
+		if err != nil {
+			return fail(badRequest, "a forwarded list needs a task")
+		}
+		return s.readHere(int32(task), read)
+	}
+	tasks := s.engine.Tasks()
+	if tasks == 0 {
+		return notJoined
+	}
+	all, err := gather(q.ctx, tasks, limit+1, func(ctx context.Context, task int32) reply {
+		return s.consult(q.with(ctx, "task", strconv.Itoa(int(task))), task, read)
+	})
+	if err != nil {
+		return fail(unavailable, "the list would be incomplete: %v", err)
+	}
+	return ok(s.listPage(q, all, limit))
+}
+
+func (s *Server) excerptReader(q *question, n int) reader {
+	prefix, from := []byte(q.query.Get("prefix")), []byte(q.query.Get("after"))
+	if len(from) > 0 {
+		from = append(from, 0)
+	}
+	return func(v *stream.View) ([]byte, error) {
+		rows, err := v.Rows(prefix, from, n)
+		e, renderer := excerpt{Entries: make([]entry, len(rows))}, s.job.NewRows()
+		for i := 0; i < len(rows) && err == nil; i++ {
+			e.Entries[i].Key = rows[i].Key
+			e.Entries[i].Object, err = s.collection.describe(renderer, rows[i].Key, rows[i].Value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return encode(e), nil
+	}
+}
+
+// gather merges the first n entries of all tasks, or fails as soon as one cannot be had.
+func gather(ctx context.Context, tasks int32, n int, ask func(context.Context, int32) reply) (*excerpt, error) {
+	var all excerpt
+	var merging sync.Mutex
+	askers, ctx := errgroup.WithContext(ctx)
+	askers.SetLimit(tasksAtOnce)
+	for task := int32(0); task < tasks; task++ {
+		askers.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			part, err := decode[excerpt](ask(ctx, task))
+			merging.Lock()
+			defer merging.Unlock()
+			all.add(&part, n)
+			return err
+		})
+	}
+	return &all, askers.Wait()
+}
+
+// decode reads the body of a 200, and turns any other reply into an error.
+func decode[T any](r reply) (value T, err error) {
+	if r.status != http.StatusOK {
+		return value, r.problem()
+	}
+	err = json.Unmarshal(r.body, &value)
+	return value, err
+}
+
+// A continuation is the part of a page that leads to the next one.
+type continuation struct {
+	Next *string `json:"next"`
+}
+
+func (s *Server) listPage(q *question, all *excerpt, limit int) []byte {
+	var more continuation
+	if len(all.Entries) > limit {
+		all.Entries = all.Entries[:limit]
+		more.Next = new(q.with(q.ctx, "after", string(all.Entries[limit-1].Key)).link())
+	}
+	objects := make([]jsontext.Value, len(all.Entries))
+	for i, e := range all.Entries {
+		objects[i] = e.Object
+	}
+	return merge(encode(map[string][]jsontext.Value{s.collection.name: objects}), encode(more), describeFreshness(all.Stale, all.AsOf))
+}

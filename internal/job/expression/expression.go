@@ -84,7 +84,7 @@ func (s Scope) options(text types.Type) []expr.Option {
 		variables[name] = text
 	}
 	if s.JSON != "" {
-		variables[jsonVariable] = types.Any
+		variables[jsonVariable], variables[documentVariable] = types.Any, types.Any
 	}
 	// A record must give the same result on every task that reads it, and an exact one.
 	return []expr.Option{
@@ -107,7 +107,7 @@ type Runner struct {
 // Runner returns a new runner.
 func (p *Program) Runner() *Runner {
 	r := &Runner{program: p}
-	r.env = map[string]any{jsonVariable: &r.document}
+	r.env = map[string]any{documentVariable: &r.document}
 	return r
 }
 

@@ -8,9 +8,13 @@ import (
 	"github.com/expr-lang/expr/file"
 )
 
-const jsonVariable = "json"
+const (
+	jsonVariable     = "json"
+	documentVariable = "unparsed json"
+)
 
-// A patcher replaces what the library would get wrong with calls to functions. It sees children before their parents.
+// A patcher replaces what the library would get wrong with calls to functions.
+// It sees children before their parents, and the b of a < b < c twice, the second time with its own changes.
 type patcher struct {
 	source []rune
 	scope  Scope
@@ -49,8 +53,10 @@ func (p *patcher) Visit(node *ast.Node) {
 		} else if functions[n.Name] != nil {
 			call(node, n.Name, n.Arguments...)
 		}
-	case *ast.CallNode: // a method of a time or duration
-		call(node, "exact", n)
+	case *ast.CallNode:
+		if _, method := n.Callee.(*ast.MemberNode); method {
+			call(node, "exact", n)
+		}
 	}
 }
 
@@ -60,7 +66,7 @@ func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
 	case n.Value == "$env":
 		p.err = &file.Error{Location: n.Location(), Message: "unknown name $env"}
 	case n.Value == jsonVariable && p.scope.JSON != "":
-		call(node, "parsed", n)
+		call(node, "parsed", &ast.IdentifierNode{Value: documentVariable})
 	}
 }
 

@@ -1,0 +1,176 @@
+package expression
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+var recordScope = Scope{Variables: []string{"key", "value"}, JSON: "value"}
+
+// evaluate runs an expression on a record without a key, and returns its text, "nil" or its error.
+func evaluate(source, value string) string {
+	program, err := Compile(source, recordScope)
+	if err != nil {
+		return "refused: " + err.Error()
+	}
+	switch text, ok, err := program.Runner().Append(nil, nil, []byte(value)); {
+	case err != nil:
+		return "failed: " + err.Error()
+	case !ok:
+		return "nil"
+	default:
+		return string(text)
+	}
+}
+
+const sample = `{"big":9007199254740993,"a":0.1,"b":0.20,"hundred":1.0e2,"list":[0.1,0.2,3],"text":"12.50","o":{"z":null,"y":"é"}}`
+
+func TestResults(t *testing.T) {
+	for source, want := range map[string]string{
+		`json.big > 9007199254740992`:                      "true",
+		`json.big == 9007199254740992.0`:                   "false",
+		`json.big + 0.5`:                                   "9007199254740993.5",
+		`json.a + json.b == 0.3`:                           "true",
+		`"é" != "" && 0.1 + 0.2 == .3`:                     "true",
+		`0.30000000000000000001 > 0.3`:                     "true",
+		`9223372036854775807 + 1`:                          "9223372036854775808",
+		`-(-9223372036854775807 - 1)`:                      "9223372036854775808",
+		`json.hundred in [1, 100]`:                         "true",
+		`json.hundred in 1..100`:                           "true",
+		`json.b in [0.2, 5]`:                               "true",
+		`json.b in [0, 1]`:                                 "false",
+		`0 < json.a <= 0.1`:                                "true",
+		`0.5 < -json.a + sum(json.list, # * 0.5) < 1.56`:   "true",
+		`1 / 3 * 3`:                                        "1",
+		`1 / 3 < 0.3333333333333333333334`:                 "true",
+		`[7 / 2, -7 % 2, json.b % 1, 2 ** -2, 1.1 ^ 2]`:    "[3.5,-1,0.2,0.25,1.21]",
+		`[round(2.5), round(-2.5), floor(-0.1), ceil(.1)]`: "[3,-3,-1,1]",
+		`[abs(-json.a), int(-1.9), int("007"), 1_0.0]`:     "[0.1,-1,7,10]",
+		`[sum(json.list), mean(json.list), sum([])]`:       "[3.3,1.1,0]",
+		`sum(json.list, # * 2)`:                            "6.6",
+		`[min(json.list), max(json.a, 0.05)]`:              "[0.1,0.1]",
+		`reduce(json.list, #acc + #)`:                      "3.3",
+		`json.list | filter(# > 0.1) | len()`:              "2",
+		`uniq([0.5, 0.50, 1 / 2])`:                         "[0.5]",
+		`groupBy(json.list, # > 1)`:                        `{"false":[0.1,0.2],"true":[3]}`,
+		`json.list[1 + 1]`:                                 "3",
+		`float(json.text) * 2`:                             "25",
+		`let x = json.a; x + x`:                            "0.2",
+		`[type(json.a), type(json.hundred)]`:               `["float","int"]`,
+		`json.o`:                                           `{"y":"é","z":null}`,
+		`string([key, json.b])`:                            "[null,0.2]",
+		`keys(json.o)`:                                     `["y","z"]`,
+		`toJSON(fromJSON(value).big)`:                      "9007199254740993",
+		`upper(json.o.y) + json.text[:2]`:                  "É12",
+		`json.text + json.text`:                            "12.5012.50",
+		`json.text < json.o.y`:                             "true",
+		`json.missing?.deeper ?? key ?? "none"`:            "none",
+		`json.missing`:                                     "nil",
+		`date("2021-04-14") + duration("1h") * 2`:          "2021-04-14T02:00:00Z",
+		`duration("90m").Hours() == 1.5`:                   "true",
+		`date("2021-04-14").Unix() + 0.5`:                  "1618358400.5",
+		`int(date("2021-04-14").Month())`:                  "4",
+	} {
+		if got := evaluate(source, sample); got != want {
+			t.Errorf("%s gives %s, want %s", source, got, want)
+		}
+	}
+}
+
+func TestFailures(t *testing.T) {
+	for _, c := range []struct{ source, value, want string }{
+		{`string(key)`, "", "nil has no text"},
+		{`key + "x"`, "", "nil + string"},
+		{`join([key, "x"])`, "", "nil"},
+		{`json.a > 1`, `{}`, "nil > int"},
+		{`json.a > 1`, `{"a":"2"}`, "string > int"},
+		{`json.a + ""`, `{"a":0.5}`, "float + string"},
+		{`json`, `{"a":1} x`, "not valid JSON"},
+		{`json`, `[1,]`, "not valid JSON"},
+		{`json`, ``, "not valid JSON"},
+		{`json`, "\"\xff\"", "not valid JSON"},
+		{`json`, `{"a":1,"a":2}`, "twice"},
+		{`json`, strings.Repeat("[", 1<<20), "limit of 128"},
+		{`json`, `1e999999999999999999999`, "1000 digits"},
+		{`json`, strings.Repeat("9", 1<<20), "1000 digits"},
+		{`json ** 99999999`, `2`, "1000 digits"},
+		{`reduce(1..99, #acc * #acc, 2)`, "", "1000 digits"},
+		{`reduce(1..99, #acc + #acc, "x")`, "", "past the limit"},
+		{`reduce(1..99, [#acc, #acc], value)`, "some text to repeat", "past the limit"},
+		{`json ** 0.5`, `2`, "whole exponent"},
+		{`1 / json`, `0`, "division by zero"},
+		{`1 / json`, `3`, "round it"},
+		{`int(value)`, `0x10`, "not a number"},
+		{`sum(json)`, `[1,null]`, "nil is not a number"},
+		{`sort(json)`, `[0.5,0.25]`, "float"},
+		{`upper(value)`, "\xff", "UTF-8"},
+		{`[value]`, "\xff", "UTF-8"},
+	} {
+		if got := evaluate(c.source, c.value); !strings.HasPrefix(got, "failed: ") || !strings.Contains(got, c.want) || strings.Contains(got, "<nil>") {
+			t.Errorf("%s on %.40q gives %.200q, want a failure with %q", c.source, c.value, got, c.want)
+		}
+	}
+}
+
+func TestRefusalsPointAtThePlace(t *testing.T) {
+	scope := recordScope
+	scope.Condition = true
+	for source, want := range map[string]string{
+		`len(valu) >= 5`:                   "unknown name valu (1:5)\n | len(valu) >= 5\n | ....^",
+		`len(value) >=`:                    "(1:13)",
+		`value > 5`:                        "mismatched types string and int) (1:7)",
+		`value matches "("`:                "regexp",
+		`len(value)`:                       "expected bool",
+		`now() == nil`:                     "unknown name now",
+		`$env.json == nil`:                 "unknown name $env (1:1)",
+		`json > 1e-9999`:                   "1000 digits (1:8)",
+		strings.Repeat("1+", 2000) + "1>0": "nodes",
+		strings.Repeat("(", 1<<20):         "the limit is 16384",
+	} {
+		if _, err := Compile(source, scope); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s gives %.200v, want %q", source, err, want)
+		}
+	}
+}
+
+func TestJSONIsParsedOnlyWhenItIsReached(t *testing.T) {
+	if got := evaluate(`value startsWith "{" && json.a > 1`, "plain"); got != "false" {
+		t.Fatal(got)
+	}
+}
+
+func TestARunnerForgetsTheLastRecord(t *testing.T) {
+	program, err := Compile(`key != nil ? true : json?.a`, recordScope)
+	if err != nil {
+		t.Fatal(err)
+	}
+	runner := program.Runner()
+	var got []string
+	for _, record := range [][2][]byte{{{}, nil}, {nil, []byte(`{"a":false}`)}, {nil, nil}, {nil, []byte(`{"a":true}`)}} {
+		got = append(got, fmt.Sprint(runner.Test(record[:]...)))
+	}
+	if got, want := strings.Join(got, "; "), "true <nil>; false <nil>; false the result is nil, not true or false; true <nil>"; got != want {
+		t.Fatal(got)
+	}
+}
+
+func TestArithmeticMatchesBigRationals(t *testing.T) {
+	number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,21})(\.[0-9]{1,20})?(e-?[0-9])?`)
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := number.Draw(t, "a"), number.Draw(t, "b")
+		x, _ := new(big.Rat).SetString(a)
+		y, _ := new(big.Rat).SetString(b)
+		spell := func(r *big.Rat) string {
+			return strings.TrimSuffix(strings.TrimRight(r.FloatString(80), "0"), ".")
+		}
+		want := fmt.Sprintf("[%s,%s,%s,%s,%t,%t,true]", spell(x), spell(new(big.Rat).Add(x, y)), spell(new(big.Rat).Sub(x, y)),
+			spell(new(big.Rat).Mul(x, y)), x.Cmp(y) < 0, x.Cmp(y) == 0)
+		if got := evaluate(`let a = json[0]; let b = json[1]; [a, a + b, a - b, a * b, a < b, a == b, a + b - b == a]`, "["+a+","+b+"]"); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
+}

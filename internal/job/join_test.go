@@ -1,0 +1,109 @@
+package job
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"bankbalance/internal/stream"
+)
+
+func TestJoinFollowsANaiveModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		kind := rapid.SampledFrom([]JoinType{Inner, Left, Outer}).Draw(t, "type")
+		task := newFakeTask(must(Join(JoinOptions{Type: kind})))
+		tables := [2]map[string]stream.Record{{}, {}}
+		row := func(key string) string {
+			sides := [2]string{"null", "null"}
+			for i, table := range tables {
+				if value := table[key].Value; value != nil {
+					sides[i] = fmt.Sprintf("%q", value)
+				}
+			}
+			left, right := sides[0] != "null", sides[1] != "null"
+			if !map[JoinType]bool{Inner: left && right, Left: left, Outer: left || right}[kind] {
+				return ""
+			}
+			return fmt.Sprintf(`%s={"left":%s,"right":%s}`, key, sides[0], sides[1])
+		}
+		for range rapid.IntRange(1, 80).Draw(t, "records") {
+			key := rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, "key")
+			r := stream.Record{
+				Key: []byte(key), Value: rapid.SampledFrom([][]byte{nil, {}, []byte("1"), []byte(`"é`)}).Draw(t, "value"),
+				Input: rapid.IntRange(0, 1).Draw(t, "side"), Partition: rapid.Int32Range(0, 1).Draw(t, "partition"),
+				Timestamp: rapid.Int64Range(-1, 5).Draw(t, "timestamp"),
+			}
+			before, want := row(key), ""
+			if old, known := tables[r.Input][key]; !known || old.Partition == r.Partition || old.Timestamp <= r.Timestamp {
+				tables[r.Input][key] = r
+				if want = row(key); want == "" && before != "" {
+					want = key + " gone"
+				}
+			}
+			task.process(r)
+			if got := task.taken(); got != want {
+				t.Fatalf("%+v wrote %q, want %q", r, got, want)
+			}
+		}
+	})
+}
+
+func TestJoinStories(t *testing.T) {
+	// A step is "left VALUE" or "right VALUE", without a value for a delete, and what comes of it.
+	type steps = [][2]string
+	long := strings.Repeat("x", 60)
+	for name, story := range map[string]struct {
+		kind  JoinType
+		value string
+		steps steps
+	}{
+		"a missing side is blank beside a plus": {Outer, `key + ":" + left + "-" + right`, steps{
+			{"left a", "k=k:a-"}, {"right b", "k=k:a-b"}, {"left", "k=k:-b"}, {"right", "k gone"}, {"right", ""},
+		}},
+		"nil is no row, and empty text is one": {Left, `right`, steps{
+			{"left a", ""}, {"right b", "k=b"}, {"right ", "k="}, {"right", "k gone"}, {"left", ""},
+		}},
+		"a failing change is a dead letter and changes nothing": {Inner, `int(left) + int(right)`, steps{
+			{"left 1", ""}, {"right 2", "k=3"}, {"left x", BadExpression}, {"right 5", "k=6"},
+		}},
+		"a delete takes effect although the expression fails": {Left, `int(left) + int(right)`, steps{
+			{"right 2", ""}, {"left 1", "k=3"}, {"right", "k gone"}, {"right", ""}, {"left 4", BadExpression}, {"left", ""},
+		}},
+		"a row that is too large": {Outer, `right == nil ? repeat(left, 50) : left + right`, steps{
+			{"right b", "k=b"}, {"left " + long, "k=" + long + "b"}, {"right " + long, stream.TooLarge},
+			{"left " + long + long, stream.TooLarge}, {"right", "k gone"}, {"left", ""},
+		}},
+		"bytes pass through an expression":   {Inner, `left + right`, steps{{"left \xff", ""}, {"right \xfe", "k=\xff\xfe"}}},
+		"the default row holds no raw bytes": {Inner, ``, steps{{"left \xff", NotText}, {"right b", ""}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			task := newFakeTask(must(Join(JoinOptions{Type: story.kind, Value: story.value})))
+			task.maxRecordBytes = 100
+			for _, step := range story.steps {
+				r := stream.Record{Key: []byte("k")}
+				side, value, hasValue := strings.Cut(step[0], " ")
+				if hasValue {
+					r.Value = []byte(value)
+				}
+				if side == "right" {
+					r.Input = 1
+				}
+				_, reason := task.process(r)
+				if got := reason + task.taken(); got != step[1] {
+					t.Fatalf("%q gave %q, want %q", step[0], got, step[1])
+				}
+			}
+		})
+	}
+}
+
+func TestJoinNeedsAKeyAndItsHome(t *testing.T) {
+	task := newFakeTask(must(Join(JoinOptions{Type: Outer})))
+	_, reason := task.process(stream.Record{Value: []byte("v")})
+	outcome, _ := task.process(stream.Record{Key: []byte(task.foreign)})
+	if reason != stream.NoKey || outcome != stream.Forwarded || len(task.state) > 0 {
+		t.Fatalf("reason %q, outcome %d, state %q", reason, outcome, task.state)
+	}
+}

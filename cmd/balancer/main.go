@@ -13,6 +13,7 @@ Examples:
 
 type commands struct {
 	Run         runCommand         `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
+	Demo        demoCommand        `cmd:"" help:"Run a broker, the generator and the balance job in one process."`
 	Filter      filterCommand      `cmd:"" help:"Copy the records that pass a test."`
 	Count       countCommand       `cmd:"" help:"Count records by an expression."`
 	Join        joinCommand        `cmd:"" help:"Join two tables by key."`

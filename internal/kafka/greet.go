@@ -19,17 +19,25 @@ var (
 // greet returns nil if a broker serves us. Kafka hangs up without a word on a client with the wrong
 // security.protocol, just as when it stops, so greet tries the other ways in. Those tries carry no credentials.
 func (c *Client) greet() error {
-	err := c.anyBroker(checkRelease)
-	if err == nil {
-		return c.checkLogin()
+	err := c.anyBroker(checkServes)
+	if !hungUp(err) {
+		return err
 	}
-	if hungUp(err) {
-		for _, addr := range c.config.Brokers {
-			if mismatch := c.checkTLS(addr); mismatch != nil {
-				return fmt.Errorf("broker %s: %w", addr, mismatch)
-			}
+	for _, addr := range c.config.Brokers {
+		// The second greeting rules out a broker that has come up in the meantime.
+		if mismatch := c.otherWayIn(addr); mismatch != nil && hungUp(c.at(addr, checkServes)) {
+			return fmt.Errorf("broker %s: %w", addr, mismatch)
 		}
 	}
+	return err
+}
+
+// checkServes goes past ApiVersions, which needs no login.
+func checkServes(conn *sarama.Broker) error {
+	if err := checkRelease(conn); err != nil {
+		return err
+	}
+	_, err := conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{}})
 	return err
 }
 
@@ -38,57 +46,55 @@ func hungUp(err error) bool {
 	return garbled || isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET)
 }
 
-// checkTLS returns an error if the broker answers with TLS switched the other way.
-func (c *Client) checkTLS(addr string) error {
-	probe := c.Fork(c.ctx)
-	defer probe.Close()
-	probe.config = Config{}
-	if c.config.tls != nil {
-		if probe.at(addr, checkRelease) == nil {
-			return errTLSUnwanted
-		}
-		return nil
-	}
-	probe.config.tls = &tls.Config{}
-	err := probe.at(addr, checkRelease)
-	if _, showedCertificate := errors.AsType[*tls.CertificateVerificationError](err); err == nil || showedCertificate {
+func (c *Client) otherWayIn(addr string) error {
+	switch {
+	case c.config.tls == nil && c.answers(addr, true):
 		return errTLSWanted
+	case c.config.tls != nil && c.answers(addr, false):
+		return errTLSUnwanted
+	case c.config.login == nil && c.offersSASL(addr):
+		return errLoginWanted
 	}
 	return nil
 }
 
-// checkLogin finds a port that wants a login we do not have: it answers ApiVersions, and hangs up at the next request.
-func (c *Client) checkLogin() error {
-	if c.config.login != nil {
-		return nil
-	}
-	return c.anyBroker(func(conn *sarama.Broker) error {
-		_, err := conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{}})
-		if hungUp(err) && c.offersSASL(conn.Addr()) {
-			return errLoginWanted
-		}
-		return err
-	})
+// answers reports whether the broker answers ApiVersions, or shows a certificate.
+func (c *Client) answers(addr string, withTLS bool) bool {
+	config := c.connConfig()
+	config.ApiVersionsRequest = false // before a login, Kafka takes only one
+	config.Net.SASL.Enable, config.Net.TLS.Enable, config.Net.TLS.Config = false, withTLS, nil
+	err := tryConnection(addr, config)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return err == nil || untrusted
 }
 
 // offersSASL sends just the handshake that names a mechanism.
 func (c *Client) offersSASL(addr string) bool {
-	config, conn := c.connConfig(), sarama.NewBroker(addr)
+	config, accepted := c.connConfig(), false
 	(&login{sarama.SASLTypeSCRAMSHA512, "-", "-"}).apply(config)
-	accepted := false
 	config.Net.SASL.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient {
 		accepted = true
 		return silentClient{}
 	}
-	if conn.Open(config) != nil {
-		return false
+	err := tryConnection(addr, config)
+	return accepted || errors.Is(err, sarama.ErrUnsupportedSASLMechanism)
+}
+
+func tryConnection(addr string, config *sarama.Config) error {
+	conn := sarama.NewBroker(addr)
+	if err := conn.Open(config); err != nil {
+		return err
 	}
 	defer conn.Close()
-	_, err := conn.Connected()
-	return accepted || errors.Is(err, sarama.ErrUnsupportedSASLMechanism)
+	if _, err := conn.Connected(); err != nil {
+		return err
+	}
+	return checkRelease(conn)
 }
 
 // A silentClient ends a SCRAM conversation before its first word.
 type silentClient struct{ sarama.SCRAMClient }
 
 func (silentClient) Begin(_, _, _ string) error { return errLoginWanted }
+
+func (c *Client) checkLogin() error { return c.greet() }

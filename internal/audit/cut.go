@@ -1,0 +1,130 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/stream"
+)
+
+// topics are a job's topics. One that does not exist has no partitions.
+type topics struct{ input, output, state, repartition, dead kafka.Topic }
+
+// A cut is a committed position of each task. They need not be of one moment.
+type cut []*stream.Position
+
+func (a *audit) findJob() (err error) {
+	state, repartition, dead := stream.StateTopic(a.Group), stream.RepartitionTopic(a.Group), stream.DeadLetterTopic(a.Group)
+	found, err := a.client.Topics(a.Input, a.Output, state, repartition, dead)
+	if err != nil {
+		return err
+	}
+	a.topics = topics{found[a.Input], found[a.Output], found[state], found[repartition], found[dead]}
+	if a.state.Partitions == 0 {
+		return fmt.Errorf("nothing to verify: no job has started with --group %s, as the topic %s does not exist", a.Group, state)
+	}
+	if a.cut, err = a.latestCut(); err != nil {
+		return err
+	}
+	return a.checkJob(a.cut[0])
+}
+
+func (a *audit) checkJob(p *stream.Position) error {
+	if p.Job != "balance" || len(p.Inputs) != 1 {
+		return fmt.Errorf("the group %s belongs to a %.40q job; only the balance job can be verified", a.Group, p.Job)
+	}
+	if p.Inputs[0].Name != a.Input || p.Output.Name != a.Output {
+		return fmt.Errorf("the group %s works with --input-topic %.250s --output-topic %.250s", a.Group, p.Inputs[0].Name, p.Output.Name)
+	}
+	for was, now := range map[stream.TopicID]kafka.Topic{p.Inputs[0]: a.input, p.Output: a.output, p.Repartition: a.repartition} {
+		if was.ID != now.ID || now.Partitions == 0 {
+			return fmt.Errorf("the topic %s that the job worked with has been deleted", was.Name)
+		}
+	}
+	for _, t := range []kafka.Topic{a.output, a.state, a.repartition} {
+		if t.Partitions != p.Tasks {
+			return fmt.Errorf("the topic %s has grown from %d to %d partitions, which moves accounts' homes", t.Name, p.Tasks, t.Partitions)
+		}
+	}
+	return nil
+}
+
+// latestCut returns positions that cover every transaction that had committed when it was called.
+// A commit ends with its position, so it looks at the ends of the state partitions, and further back only if it must.
+func (a *audit) latestCut() (cut, error) {
+	c := make(cut, a.state.Partitions)
+	for reach := int64(4); ; reach *= 8 {
+		spans, err := a.client.Spans(a.state, kafka.HighWatermark, a.state.All()...)
+		if err != nil {
+			return nil, err
+		}
+		spans = slices.DeleteFunc(spans, func(s kafka.Span) bool { return c[s.Index] != nil })
+		whole := true
+		for i, s := range spans {
+			spans[i].From, whole = max(s.From, s.To-reach), whole && s.To-reach <= s.From
+		}
+		if err := a.client.Read(kafka.ReadOptions{}, spans, c.takePositions); err != nil {
+			return nil, err
+		}
+		switch missing := slices.Index(c, nil); {
+		case missing < 0:
+			return c, nil
+		case whole && missing == 0 && len(slices.Compact(c)) == 1:
+			return nil, fmt.Errorf("nothing to verify: the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
+		case whole:
+			return nil, fmt.Errorf("%s holds no position: its state is lost, or the topic has grown", a.state.Partition(int32(missing)))
+		}
+	}
+}
+
+func (c cut) takePositions(chunk *kafka.Chunk) error {
+	var r kafka.Record
+	for _, batch := range chunk.Batches {
+		for batch.Next(&r) {
+			p, err := stream.ParsePosition(r.Key, r.Value)
+			switch {
+			case err != nil:
+				return fmt.Errorf("%s: %s", chunk.Partition, err.Error()) // not wrapped: it is no halt of this process
+			case p == nil:
+			case !slices.Contains(p.Writers, batch.Writer):
+				return fmt.Errorf("another writer has put a position at offset %d of %s", r.Offset, chunk.Partition)
+			default:
+				c[chunk.Partition.Index] = p
+			}
+		}
+	}
+	return nil
+}
+
+// reader is the task that reads an input partition.
+func (c cut) reader(partition int32) int32 { return partition % int32(len(c)) }
+
+// source is how far a partition has been read: not at all, if its task has yet to find it.
+func (c cut) source(p kafka.Partition) stream.Progress {
+	return progressOn(c[c.reader(p.Index)].Sources, p)
+}
+
+func progressOn(all []stream.Progress, p kafka.Partition) stream.Progress {
+	for _, progress := range all {
+		if progress.Topic == p.Topic && progress.Partition == p.Index {
+			return progress
+		}
+	}
+	return stream.Progress{}
+}
+
+// settled returns, by task, the offset of an input partition below which the task has given each record
+// that is its to judge an outcome. repartitionEnds must have been asked for after the cut was read.
+func (c cut) settled(p kafka.Partition, repartitionEnds map[kafka.Partition]int64) []int64 {
+	below := make([]int64, len(c))
+	for task, position := range c {
+		below[task] = progressOn(position.Strays, p).Next
+		// A task with nothing left to take has had all that the reader forwarded. So a lost stray is not in flight for ever.
+		strays := kafka.Partition{Topic: position.Repartition.Name, Index: int32(task)}
+		if strays.Index == c.reader(p.Index) || c.source(strays).Next >= repartitionEnds[strays] {
+			below[task] = max(below[task], c.source(p).Next)
+		}
+	}
+	return below
+}

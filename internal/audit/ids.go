@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"bankbalance/internal/ledger"
+)
+
+// A candidate is a record that may be the one that counted under its id: the first on its partition that
+// is not a dead letter. Partitions have no order among them, so an id has up to one on each.
+type candidate struct {
+	origin
+	at      ledger.Time
+	receipt []byte
+}
+
+func (c *candidate) append(dst []byte) []byte {
+	return appendBytes(binary.AppendVarint(c.origin.append(dst), int64(c.at)), c.receipt)
+}
+
+func (a *audit) idKey(tx *ledger.Transaction) []byte {
+	a.key = append(appendBytes(a.key[:0], tx.Account), tx.ID...)
+	return a.key
+}
+
+func (a *audit) candidates(tx *ledger.Transaction) (all []candidate) {
+	for f := fields(bytes.Clone(a.book.get(idSpace, a.idKey(tx)))); len(f) > 0; {
+		all = append(all, candidate{f.origin(), ledger.Time(f.number()), f.bytes()})
+	}
+	return all
+}
+
+// countOnce judges a record that has an id and no dead letter. All such records of an id have one amount,
+// so the first that the audit meets may stand for the one that counted.
+func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
+	known := a.candidates(tx)
+	switch {
+	case len(known) == 0:
+		a.count(tx, at, false)
+	case tx.CheckRepeat(known[0].receipt) != nil:
+		a.noteClaim(tx, from, false)
+		return
+	default:
+		a.Repeated++
+		if slices.ContainsFunc(known, func(c candidate) bool { return c.partition == from.partition }) {
+			return
+		}
+		if at != known[0].at {
+			a.doubtTime(tx.Account, at)
+		}
+	}
+	var receipt [32]byte
+	a.value = a.value[:0]
+	for _, c := range append(known, candidate{from, at, tx.AppendReceipt(receipt[:0])}) {
+		a.value = c.append(a.value)
+	}
+	a.book.set(idSpace, a.idKey(tx), a.value)
+}
+
+// noteClaim keeps a record for checkClaims: a dead one claims to conflict with the record that counted,
+// and any other to repeat it. That record may not have been read yet.
+func (a *audit) noteClaim(tx *ledger.Transaction, from origin, dead bool) {
+	kind := byte(0)
+	if dead {
+		kind = 1
+	}
+	a.value = appendBytes(appendBytes(append(a.value[:0], kind), tx.Account), tx.ID)
+	a.book.add(claimSpace, from.append(nil), tx.Amount.Pack(binary.AppendVarint(a.value, int64(tx.Time))))
+}
+
+func (a *audit) checkClaims() error {
+	var unproven int64
+	for key, value := range a.book.all(claimSpace) {
+		from, dead, f := (*fields)(&key).origin(), value[0] == 1, fields(bytes.Clone(value[1:]))
+		tx := ledger.Transaction{Account: f.bytes(), ID: f.bytes(), Time: ledger.Time(f.number())}
+		var err error
+		if tx.Amount, _, err = ledger.UnpackAmount(f); err != nil {
+			return err
+		}
+		holds := slices.ContainsFunc(a.candidates(&tx), func(c candidate) bool {
+			mayPrecede := c.partition != from.partition || c.offset < from.offset
+			return mayPrecede && (tx.CheckRepeat(c.receipt) != nil) == dead
+		})
+		switch {
+		case holds && !dead:
+			a.Repeated++
+			continue
+		case holds:
+		case dead && a.inputLost:
+			unproven++
+		case dead:
+			a.wrong(tx.Account, "the record at %s is dead as an id_conflict, but no record that counted conflicts with it", a.place(from))
+		default:
+			a.missingLetter(tx.Account, from, "another record has its id with another amount or time")
+			if a.letters.deleted {
+				a.mark(tx.Account, winnerInDoubt)
+			}
+		}
+		a.Dead++
+	}
+	if unproven > 0 {
+		a.unchecked(nil, "id conflicts whose other record may have been deleted: %d", unproven)
+	}
+	return a.book.err
+}

@@ -1,0 +1,57 @@
+package audit
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"bankbalance/internal/kafka"
+)
+
+const progressPeriod = 2 * time.Second
+
+// progress logs how far the present step has come. It has its own clock, so that a wait for Kafka shows too.
+type progress struct {
+	stop context.CancelFunc
+
+	mu          sync.Mutex
+	step        string
+	done, total int64
+}
+
+func startProgress() *progress {
+	ctx, stop := context.WithCancel(context.Background())
+	p := &progress{stop: stop, step: "positions"}
+	go func() {
+		for tick := time.Tick(progressPeriod); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				p.log()
+			}
+		}
+	}()
+	return p
+}
+
+func (p *progress) log() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	slog.Info("verifying", "step", p.step, "percent", 100*p.done/max(p.total, 1), "remaining", p.total-p.done)
+}
+
+func (p *progress) begin(spans []kafka.Span) { p.beginStep(spans[0].Topic.Name, offsetsIn(spans)) }
+
+func (p *progress) beginStep(step string, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.step, p.done, p.total = step, 0, total
+}
+
+func (p *progress) advance(n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done += n
+}

@@ -65,6 +65,9 @@ func (c *Client) WaitForBrokers() error {
 	var logged time.Time
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		err := c.anyBroker(checkRelease)
+		if err == nil {
+			err = c.checkLogin()
+		}
 		if err == nil && !logged.IsZero() {
 			slog.Info("Kafka is reachable")
 		}

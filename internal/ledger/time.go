@@ -24,12 +24,26 @@ const (
 // Valid reports whether t lies in the years 1970 to 9999.
 func (t Time) Valid() bool { return t >= 0 && t <= MaxTime }
 
-// Append spells the time as java.time.Instant does: three fraction digits or none.
+// Append spells a valid time as java.time.Instant does: three fraction digits or none.
 func (t Time) Append(dst []byte) []byte {
-	dst = time.Unix(int64(t/second), 0).UTC().AppendFormat(dst, time.RFC3339)
-	if ms := t % second; ms != 0 {
-		dst = append(dst[:len(dst)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
+	year, month, dayOfMonth := time.Unix(int64(t/second), 0).UTC().Date()
+	clock := uint32(t % day)
+	dst = append(dst, "0000-00-00T00:00:00.000Z"...) // filling this in takes a third of AppendFormat's time
+	text := (*[24]byte)(dst[len(dst)-24:])
+	pair := func(at int, n uint32) { text[at], text[at+1] = byte('0'+n/10), byte('0'+n%10) }
+	pair(0, uint32(year)/100)
+	pair(2, uint32(year)%100)
+	pair(5, uint32(month))
+	pair(8, uint32(dayOfMonth))
+	pair(11, clock/hour)
+	pair(14, clock/minute%60)
+	pair(17, clock/second%60)
+	millis := clock % second
+	if millis == 0 {
+		return append(dst[:len(dst)-len(".000Z")], 'Z')
 	}
+	text[20] += byte(millis / 100)
+	pair(21, millis%100)
 	return dst
 }
 
@@ -41,13 +55,13 @@ func (t Time) MarshalText() ([]byte, error) { return t.Append(nil), nil }
 // ParseTime reads an ISO 8601 calendar date, with or without a time of day, and cuts it
 // to milliseconds. No zone means UTC. Package time would need a layout for each variant.
 func ParseTime(text []byte) (Time, error) {
-	r := timeReader{rest: text}
+	r := timeReader{text: text}
 	t := r.date()
 	if r.skip('T') || r.skip(' ') || r.skip('t') {
 		t += r.clock()
 		t -= r.zone()
 	}
-	if r.bad || len(r.rest) > 0 {
+	if r.bad || r.at != len(text) {
 		return 0, refuse(BadTime, "time %.60q is not an ISO 8601 date and time", text)
 	}
 	return inRange(t, text)
@@ -78,31 +92,41 @@ func inRange(t Time, text []byte) (Time, error) {
 
 // A timeReader consumes the parts of a time. The first mismatch sets bad for good.
 type timeReader struct {
-	rest []byte
+	text []byte
+	at   int
 	bad  bool
 }
 
-func (r *timeReader) skip(c byte) (found bool) {
-	r.rest, found = cutByte(r.rest, c)
-	return found
+// peek is 0 at the end.
+func (r *timeReader) peek() byte {
+	if r.at < len(r.text) {
+		return r.text[r.at]
+	}
+	return 0
+}
+
+func (r *timeReader) skip(c byte) bool {
+	if r.peek() != c {
+		return false
+	}
+	r.at++
+	return true
 }
 
 // pair reads two digits whose value is at most limit.
-func (r *timeReader) pair(limit Time) Time {
-	if len(r.rest) < 2 || r.rest[0]-'0' > 9 || r.rest[1]-'0' > 9 {
-		r.bad = true
-		return 0
+func (r *timeReader) pair(limit byte) Time {
+	if r.at += 2; r.at <= len(r.text) {
+		tens, ones := r.text[r.at-2]-'0', r.text[r.at-1]-'0'
+		if tens <= 9 && ones <= 9 && tens*10+ones <= limit {
+			return Time(tens*10 + ones)
+		}
 	}
-	n := Time(r.rest[0]-'0')*10 + Time(r.rest[1]-'0')
-	r.rest = r.rest[2:]
-	r.bad = r.bad || n > limit
-	return n
+	r.bad = true
+	return 0
 }
 
 // more reports whether another pair follows, after a colon or directly.
-func (r *timeReader) more() bool {
-	return r.skip(':') || (len(r.rest) > 0 && r.rest[0]-'0' <= 9)
-}
+func (r *timeReader) more() bool { return r.skip(':') || r.peek()-'0' <= 9 }
 
 func (r *timeReader) date() Time {
 	year := r.pair(99)*100 + r.pair(99)
@@ -133,20 +157,16 @@ func (r *timeReader) fraction() (millis Time) {
 	if !r.skip('.') && !r.skip(',') {
 		return 0
 	}
-	var digits []byte
-	digits, r.rest = cutDigits(r.rest)
-	r.bad = r.bad || len(digits) == 0
-	for i := range 3 {
-		if millis *= 10; i < len(digits) {
-			millis += Time(digits[i] - '0')
-		}
+	r.bad = r.bad || r.peek()-'0' > 9
+	for worth := Time(100); r.peek()-'0' <= 9; worth, r.at = worth/10, r.at+1 {
+		millis += worth * Time(r.peek()-'0')
 	}
 	return millis
 }
 
 // zone reads the offset from UTC.
 func (r *timeReader) zone() Time {
-	if len(r.rest) == 0 || r.skip('Z') || r.skip('z') {
+	if r.at == len(r.text) || r.skip('Z') || r.skip('z') {
 		return 0
 	}
 	r.skip(' ')

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -99,6 +100,10 @@ func (s *Store) Close(patience time.Duration) error {
 	}
 	if errors.Is(err, errClosing) {
 		err = nil
+	}
+	if full := s.disk.room(); full != nil {
+		// Closing would write a table, and die of SIGBUS. Badger's log is synced, so this is no worse than a kill.
+		return errors.Join(cmp.Or(err, full), s.lock.Close())
 	}
 	return errors.Join(err, s.disk.db.Close(), s.lock.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -52,6 +53,8 @@ func (h history) apply(t *testing.T, table *Table, from, to int) {
 	var changes Changes
 	for i := from; i < to; i++ {
 		for _, row := range h[i] {
+			_, err := table.Get(&changes, row.Key)
+			must(t, err)
 			changes.Put(row.Key, row.Value)
 		}
 		must(t, table.Apply(&changes, mark(i+1), len(h[i])))
@@ -139,7 +142,8 @@ func TestUncommittedChangesStayHidden(t *testing.T) {
 // Whichever write of a flush is the first to fail, the checkpoint on disk covers no missing value.
 func TestCheckpointFollowsItsValues(t *testing.T) {
 	const keys = 20_000
-	for allowed := range uint64(6) {
+	for _, writes := range []uint64{1, 2, 3, 4, 5, 100} {
+		allowed := writes
 		dir := t.TempDir()
 		s, err := Open(dir, 1<<30)
 		must(t, err)
@@ -152,6 +156,7 @@ func TestCheckpointFollowsItsValues(t *testing.T) {
 		s.disk.mu.Lock()
 		s.disk.room = func() error {
 			if s.disk.serial > allowed {
+				allowed = math.MaxUint64 // room again, so that Close closes Badger
 				return ErrDiskFull
 			}
 			return nil
@@ -165,7 +170,7 @@ func TestCheckpointFollowsItsValues(t *testing.T) {
 		_, checkpoint, err := s.Table(0)
 		must(t, err)
 		if held := s.Stats().CacheEntries; (checkpoint != nil) != finished || (checkpoint != nil) != (held == keys) {
-			t.Errorf("after %d writes: checkpoint %q with %d of %d keys", allowed, checkpoint, held, keys)
+			t.Errorf("after %d writes: checkpoint %q with %d of %d keys", writes, checkpoint, held, keys)
 		}
 		must(t, s.Close(time.Minute))
 	}

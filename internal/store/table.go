@@ -33,6 +33,7 @@ type Table struct {
 func (t *Table) Get(changes *Changes, key []byte) ([]byte, error) {
 	hash := hashOf(key)
 	if e := changes.entries.find(key, hash); e != nil {
+		changes.found = e
 		return e.value(), nil
 	}
 	return t.committed(key, hash)

@@ -114,21 +114,23 @@ func (t *term) adoptOffset(s *Progress, committed kafka.GroupOffset, filled []bo
 		return halt(startOver, "the group %s has run as a balancer, but %s has lost its positions; --adopt cannot bring back ids and strays",
 			t.group, t.state.Name)
 	}
+	ends, err := t.client.Offsets(kafka.HighWatermark, p)
+	if err != nil {
+		return err
+	}
 	hasRows := filled[s.Partition%t.tasks()]
 	if t.inputs[t.input(s.Topic)].Partitions != t.tasks() { // then any input partition feeds any of the output
-		ends, err := t.client.Offsets(kafka.HighWatermark, p)
-		if err != nil {
-			return err
-		}
 		hasRows = ends[p] > 0 && slices.Contains(filled, true)
 	}
 	switch {
+	case committed.Offset > ends[p]:
+		return halt(adoptRemedy, "cannot adopt: the group %s has the offset %d on %s, which ends at %d", t.group, committed.Offset, p, ends[p])
 	case hasRows && !hasOffset:
 		return halt(adoptRemedy, "cannot adopt: %s has results for %s, but the group %s has no offset there", t.output.Name, p, t.group)
 	case hasOffset && !hasRows:
 		return halt(adoptRemedy, "cannot adopt: the group %s has the offset %d on %s, but %s has no results for it", t.group, committed.Offset, p, t.output.Name)
 	}
-	s.First, s.Next = 0, committed.Offset
+	s.First, s.Adopted, s.Next = 0, committed.Offset, committed.Offset
 	return nil
 }
 

@@ -64,6 +64,8 @@ type Progress struct {
 	Partition int32  `json:"partition"`
 	First     int64  `json:"first,omitzero"`
 	Next      int64  `json:"next"`
+	// Adopted is the offset below which another application handled the records.
+	Adopted int64 `json:"adopted,omitzero"`
 }
 
 func findProgress(all []Progress, p kafka.Partition) int {

@@ -40,7 +40,7 @@ func (l *layout) nameColumns(choices Columns) {
 func (l *layout) namesMoney(choices Columns) bool {
 	for r := amountRole; r <= creditRole; r++ {
 		if i := l.column[r]; i != noColumn && i < len(l.header) &&
-			(l.headings[i].rank(r) > 0 || strings.EqualFold(l.header[i], choices.choices[r])) {
+			(l.headings[i].rank(r)+l.headings[i].rank(amountRole) > 0 || strings.EqualFold(l.header[i], choices.choices[r])) {
 			return true
 		}
 	}

@@ -167,7 +167,7 @@ func (r *reader) readNames(e *entry) (err error) {
 }
 
 // roundedName is what a spreadsheet makes of a long number.
-var roundedName = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+var roundedName = regexp.MustCompile(`^\d[.,]\d+[eE]\+?\d+$`)
 
 // readName reads an account or an id. Accents are composed, so that both ways of storing them give one account.
 func (r *reader) readName(row *row, role role) (string, error) {

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"math"
 	"strconv"
 	"strings"
 )
@@ -75,9 +76,18 @@ func (w *workbook) content(c *xmlCell) (text string, kind cellKind, ok bool) {
 	case c.Type != "" && c.Type != "n":
 		return text, textCell, true
 	case w.dateStyles[c.Style]:
-		return text, dateCell, true
+		return plainNumber(text), dateCell, true
 	}
-	return text, floatCell, true
+	return plainNumber(text), floatCell, true
+}
+
+// plainNumber respells 1001.0 and 2.0240603E7, as Java writes them, for use as accounts, ids and dates.
+// A number too long to be exact keeps its exponent.
+func plainNumber(text string) string {
+	if value, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(value) < 1e15 && math.Abs(value) > 1e-15 {
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	}
+	return text
 }
 
 // columnIndex is 0 for A1 and 27 for AB1.

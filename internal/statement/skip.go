@@ -78,15 +78,8 @@ func (r *reader) onlyStatesBalance(e *entry) bool {
 	if r.balance.present && r.balance.Cmp(e.balance.Amount) == 0 {
 		return true
 	}
-	described := false
-	for i := range e.row.cells {
-		if cell := e.row.cell(i); r.isFree(i) && strings.ContainsFunc(cell, unicode.IsLetter) {
-			if described = true; sections["balance stems"].within(cell) {
-				return true
-			}
-		}
-	}
-	return !described
+	descriptions := r.descriptions(e.row)
+	return len(descriptions) == 0 || slices.ContainsFunc(descriptions, sections["balance stems"].within)
 }
 
 func (r *reader) readTitle(row *row) error {
@@ -127,13 +120,30 @@ func (r *reader) unbooked(row *row) string {
 }
 
 // labelIn returns the weightiest label among a row's descriptive cells.
+// The bare word "Balance" beside another description is a payment's reference, and no label.
 func (r *reader) labelIn(row *row) (found label) {
+	var cell string
 	for i := range row.cells {
 		if r.isFree(i) && row.cells[i] != "" {
-			found = max(found, labelOf(row.cells[i]))
+			if l := labelOf(row.cells[i]); l > found {
+				found, cell = l, row.cell(i)
+			}
 		}
 	}
+	if found == closingLabel && sections["balance stems"].has(cell) && len(r.descriptions(row)) > 1 {
+		return noLabel
+	}
 	return found
+}
+
+// descriptions lists the cells that have no role and hold words.
+func (r *reader) descriptions(row *row) (cells []string) {
+	for i := range row.cells {
+		if r.isFree(i) && strings.ContainsFunc(row.cells[i], unicode.IsLetter) {
+			cells = append(cells, row.cells[i])
+		}
+	}
+	return cells
 }
 
 func (r *reader) skipLabelled(row *row, l label) string {
@@ -216,17 +226,17 @@ func (r *reader) isBrokenEntry(row *row, date string) bool {
 
 // skipByWords finds what an undated row calls itself.
 func (r *reader) skipByWords(row *row, date string) string {
-	if strings.HasPrefix(row.cell(0), "#") && !looksLikeData(row.cells) && (r.column[dateRole] == 0 || date == "") {
+	if strings.HasPrefix(row.cell(0), "#") && !slices.ContainsFunc(r.moneyCells(row), isFigure) && !looksLikeData(row.cells) {
 		return skippedNote
 	}
-	if date != "" && isDigit(date[0]) && row.filled() > 2 && !looksLikeCount(date) {
-		return "" // a date gone wrong
+	if date != "" && (date[0] == '#' || isDigit(date[0]) && row.filled() > 2 && !looksLikeCount(date)) {
+		return "" // a date gone wrong, or a spreadsheet's #VALUE!
 	}
 	var found label
 	for i := range row.cells {
 		cell := row.cell(i)
 		firstWord, _, _ := strings.Cut(cell, " ")
-		if pendingWords.has(cell) || pendingWords.has(firstWord) {
+		if pendingWords.has(cell) || labelOf(firstWord) == pendingLabel {
 			r.underPending = r.underPending || announcesPending(row)
 			return skippedPending
 		}

@@ -29,7 +29,7 @@ type spooled struct {
 
 func (s *spool) add(e *entry) error {
 	start := len(s.tail)
-	b := append(s.tail, 0, 0)
+	b := binary.LittleEndian.AppendUint16(s.tail, 0)
 	b = binary.AppendVarint(binary.AppendVarint(e.amount.Pack(b), int64(e.time)), int64(e.row.line))
 	b = append(append(binary.AppendVarint(b, int64(len(e.account))), e.account...), e.id...)
 	binary.LittleEndian.PutUint16(b[start:], uint16(len(b)-start-2)) // accounts and ids are bounded

@@ -140,7 +140,7 @@ func numberStamp(whole, rest string, dayZero time.Time) (s stamp, ok bool) {
 	century := strings.HasPrefix(whole, "19") || strings.HasPrefix(whole, "20")
 	switch n := len(whole); {
 	case n == 8 || (century && (n == 12 || n == 14)):
-		if timeOfDay := whole[8:] + strings.TrimLeft(rest, " T"); timeOfDay != "" {
+		if timeOfDay := whole[8:] + strings.TrimLeft(strings.TrimPrefix(rest, ".0"), " T"); timeOfDay != "" {
 			if s.clock, ok = splitClock(timeOfDay); !ok {
 				return s, false
 			}
@@ -176,10 +176,10 @@ func stampAt(t time.Time) stamp {
 
 // date arranges the parts by order, and reports whether the calendar has such a day.
 func (s *stamp) date(order DateOrder) (year int, month time.Month, day int, ok bool) {
-	switch p := s.parts; {
-	case order == DayFirst:
+	switch p := s.parts; order {
+	case DayFirst:
 		year, month, day = p[2], time.Month(p[1]), p[0]
-	case order == MonthFirst:
+	case MonthFirst:
 		year, month, day = p[2], time.Month(p[0]), p[1]
 	default:
 		year, month, day = p[0], time.Month(p[1]), p[2]

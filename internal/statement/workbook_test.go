@@ -62,6 +62,16 @@ func TestWorkbookBalancesAddedInBinary(t *testing.T) {
 	wantRead(t, content, mainAccount, "1000.1@2024-03-14 -1000@2024-03-14 -0.1@2024-03-14")
 }
 
+func TestWorkbookNumbersAsJavaWritesThem(t *testing.T) {
+	content := saveWorkbook(t, func(book *excelize.File) {
+		fillSheet(t, book, "Sheet1", []any{"Date", "Amount", "Account"})
+		for place, number := range map[string]string{"B3": "2.0240314E7", "C3": "1.25E7", "D3": "1001.0"} {
+			must(t, book.SetCellDefault("Sheet1", place, number))
+		}
+	})
+	wantRead(t, content, Options{}, "1001:12500000@2024-03-14")
+}
+
 func TestWorkbookWithoutAHeader(t *testing.T) {
 	content := saveWorkbook(t, func(book *excelize.File) {
 		fillSheet(t, book, "Sheet1", []any{march14, "Shop", -1.5}, []any{march14, "Pay", 45000})

@@ -48,6 +48,6 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // only slow clients are left
 	}
-	<-ended
+	<-ended //nolint:errcheck // it is ErrServerClosed
 	return nil
 }

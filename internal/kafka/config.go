@@ -1,3 +1,4 @@
+// Package kafka is all that knows the Kafka client: reading batches, writing records and transactions, groups, topics and access.
 package kafka
 
 import (

@@ -63,7 +63,9 @@ func NewProducer(ctx context.Context, config Config, topic string, partitions in
 }
 
 // MaxRecordBytes is the most that a record's key and value may have together.
-func (p *Producer) MaxRecordBytes() int { return p.courier.settings.MaxRecordBytes() - new(Record).Size() }
+func (p *Producer) MaxRecordBytes() int {
+	return p.courier.settings.MaxRecordBytes() - new(Record).Size()
+}
 
 // Send copies a record and queues it, waiting while too many are under way. A nil key or value is null.
 // After an error, Close tells what became of the records before it.

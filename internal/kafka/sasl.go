@@ -51,7 +51,7 @@ var (
 
 // parseJAAS reads one entry: a login module, its flag, and options.
 func parseJAAS(text string) (user, password string, err error) {
-	errSyntax := errors.New(`it must read: MODULE required username="…" password="…";`) //nolint:revive // the semicolon is JAAS's
+	errSyntax := errors.New(`it must read: MODULE required username="…" password="…";`)
 	entry := jaasEntry.FindStringSubmatch(text)
 	if entry == nil {
 		return "", "", errSyntax

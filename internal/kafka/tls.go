@@ -172,8 +172,10 @@ func pkcs12KeyPair(store material, password string) (tls.Certificate, error) {
 		return tls.Certificate{}, store.pkcs12Error(err, "ssl.keystore.password")
 	}
 	certificate := tls.Certificate{PrivateKey: key, Certificate: [][]byte{leaf.Raw}}
-	for _, issuer := range issuers {
-		certificate.Certificate = append(certificate.Certificate, issuer.Raw)
+	for i, issuer := range issuers {
+		if !slices.ContainsFunc(issuers[:i], issuer.Equal) { // keytool stores an authority in the chain and by itself
+			certificate.Certificate = append(certificate.Certificate, issuer.Raw)
+		}
 	}
 	return certificate, nil
 }

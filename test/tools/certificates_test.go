@@ -29,22 +29,22 @@ func newAuthority(t *testing.T) identity {
 	return identity{t: t}.sign(&x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true})
 }
 
-func (ca identity) issue(name string, addresses ...net.IP) identity {
-	return ca.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, IPAddresses: addresses})
+func (i identity) issue(name string, addresses ...net.IP) identity {
+	return i.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, IPAddresses: addresses})
 }
 
-func (ca identity) sign(template *x509.Certificate) identity {
+func (i identity) sign(template *x509.Certificate) identity {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	testkit.Must(ca.t, err)
-	if ca.key == nil {
-		ca.certificate, ca.key = template, key
+	testkit.Must(i.t, err)
+	if i.key == nil {
+		i.certificate, i.key = template, key
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, key.Public(), ca.key)
-	testkit.Must(ca.t, err)
+	der, err := x509.CreateCertificate(rand.Reader, template, i.certificate, key.Public(), i.key)
+	testkit.Must(i.t, err)
 	certificate, err := x509.ParseCertificate(der)
-	testkit.Must(ca.t, err)
-	return identity{ca.t, certificate, key}
+	testkit.Must(i.t, err)
+	return identity{i.t, certificate, key}
 }
 
 func (i identity) certificatePEM() string {

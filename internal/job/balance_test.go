@@ -10,11 +10,30 @@ import (
 	"bankbalance/internal/stream"
 )
 
-func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
-	type entry struct {
-		account, id    string
-		amount, second int
+type entry struct {
+	account, id    string
+	amount, second int
+}
+
+// judge goes through all that has counted, for the outcome of one more entry and the update that it writes.
+func judge(book []entry, e entry) (stream.Outcome, string) {
+	count, sum, latest := 1, e.amount, e.second
+	for _, old := range book {
+		switch {
+		case old.account != e.account:
+		case e.id != "" && old == e:
+			return stream.Repeated, ""
+		case e.id != "" && old.id == e.id:
+			return stream.Dead, ""
+		default:
+			count, sum, latest = count+1, sum+old.amount, max(latest, old.second)
+		}
 	}
+	at := time.Unix(int64(latest), 0).UTC().Format(time.RFC3339)
+	return stream.Counted, fmt.Sprintf(`%s={"count":%d,"balance":%d,"time":%q}`, e.account, count, sum, at)
+}
+
+func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		task := newFakeTask(Balance(BalanceOptions{}))
 		var book []entry
@@ -24,25 +43,11 @@ func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
 				rapid.SampledFrom([]string{"a", "ab", task.foreign}).Draw(t, "account"), rapid.SampledFrom([]string{"", "c", "bc"}).Draw(t, "id"),
 				rapid.IntRange(-1, 1).Draw(t, "amount"), rapid.IntRange(1, 2).Draw(t, "second"),
 			}
-			want, wantOutput := stream.Counted, ""
-			count, sum, latest := 1, e.amount, e.second
-			for _, old := range book {
-				if old.account != e.account {
-					continue
-				}
-				count, sum, latest = count+1, sum+old.amount, max(latest, old.second)
-				if e.id != "" && old == e {
-					want = stream.Repeated
-				} else if e.id != "" && old.id == e.id {
-					want = stream.Dead
-				}
-			}
+			want, wantOutput := judge(book, e)
 			if e.account == task.foreign {
-				want = stream.Forwarded
-			}
-			if want == stream.Counted {
+				want, wantOutput = stream.Forwarded, ""
+			} else if want == stream.Counted {
 				book = append(book, e)
-				wantOutput = fmt.Sprintf(`%s={"count":%d,"balance":%d,"time":%q}`, e.account, count, sum, time.Unix(int64(latest), 0).UTC().Format(time.RFC3339))
 			}
 			record := stream.Record{Value: fmt.Appendf(nil, `{"name":%q,"id":%q,"amount":%d,"time":%d}`, e.account, e.id, e.amount, e.second)}
 			if rapid.Bool().Draw(t, "keyed") {

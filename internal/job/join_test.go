@@ -10,24 +10,25 @@ import (
 	"bankbalance/internal/stream"
 )
 
+func naiveRow(kind JoinType, tables [2]map[string]stream.Record, key string) string {
+	sides := [2]string{"null", "null"}
+	for i, table := range tables {
+		if value := table[key].Value; value != nil {
+			sides[i] = fmt.Sprintf("%q", value)
+		}
+	}
+	left, right := sides[0] != "null", sides[1] != "null"
+	if !map[JoinType]bool{Inner: left && right, Left: left, Outer: left || right}[kind] {
+		return ""
+	}
+	return fmt.Sprintf(`%s={"left":%s,"right":%s}`, key, sides[0], sides[1])
+}
+
 func TestJoinFollowsANaiveModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		kind := rapid.SampledFrom([]JoinType{Inner, Left, Outer}).Draw(t, "type")
 		task := newFakeTask(must(Join(JoinOptions{Type: kind})))
 		tables := [2]map[string]stream.Record{{}, {}}
-		row := func(key string) string {
-			sides := [2]string{"null", "null"}
-			for i, table := range tables {
-				if value := table[key].Value; value != nil {
-					sides[i] = fmt.Sprintf("%q", value)
-				}
-			}
-			left, right := sides[0] != "null", sides[1] != "null"
-			if !map[JoinType]bool{Inner: left && right, Left: left, Outer: left || right}[kind] {
-				return ""
-			}
-			return fmt.Sprintf(`%s={"left":%s,"right":%s}`, key, sides[0], sides[1])
-		}
 		for range rapid.IntRange(1, 80).Draw(t, "records") {
 			key := rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, "key")
 			r := stream.Record{
@@ -35,10 +36,10 @@ func TestJoinFollowsANaiveModel(t *testing.T) {
 				Input: rapid.IntRange(0, 1).Draw(t, "side"), Partition: rapid.Int32Range(0, 1).Draw(t, "partition"),
 				Timestamp: rapid.Int64Range(-1, 5).Draw(t, "timestamp"),
 			}
-			before, want := row(key), ""
+			before, want := naiveRow(kind, tables, key), ""
 			if old, known := tables[r.Input][key]; !known || old.Partition == r.Partition || old.Timestamp <= r.Timestamp {
 				tables[r.Input][key] = r
-				if want = row(key); want == "" && before != "" {
+				if want = naiveRow(kind, tables, key); want == "" && before != "" {
 					want = key + " gone"
 				}
 			}

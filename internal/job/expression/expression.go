@@ -41,8 +41,19 @@ type Program struct {
 	canonical string
 }
 
-// Compile checks and compiles an expression. Its error points at the place.
+// Compile checks and compiles an expression. Its error points at the place, in one line.
 func Compile(source string, scope Scope) (*Program, error) {
+	program, err := compile(source, scope)
+	if at, ok := errors.AsType[*file.Error](err); ok {
+		const context = 40
+		text := []rune(source)
+		i := min(max(at.From, 0), len(text))
+		return nil, fmt.Errorf("%w, at the ^ in: %s^%.*s", inOneLine(err), string(text[max(i-context, 0):i]), context, string(text[i:]))
+	}
+	return program, err
+}
+
+func compile(source string, scope Scope) (*Program, error) {
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("the expression has %d bytes; the limit is %d", len(source), maxSourceBytes)
 	}

@@ -43,7 +43,7 @@ var functions = map[string]function{
 	">":  comparison(1, 1, runtime.More),
 
 	"abs": rounding(abs), "ceil": rounding(ceil), "floor": rounding(floor), "round": rounding(round),
-	"int": toInt, "float": toFloat, "exact": fromGo,
+	"int": toInt, "float": toFloat, "exact": fromGo, "inRange": inRange,
 	"sum": sum, "mean": mean, "min": extreme(-1), "max": extreme(1),
 
 	"string": spelling(appendText), "toJSON": spelling(appendJSON), "fromJSON": fromJSON,
@@ -99,6 +99,11 @@ func comparison(lowest, highest int, otherwise func(a, b any) bool) function {
 		}
 		return otherwise(a[0], a[1]), nil
 	}
+}
+
+func inRange(a ...any) (any, error) {
+	n, whole := a[0].(int)
+	return whole && runtime.ToInt(a[1]) <= n && n <= runtime.ToInt(a[2]), nil
 }
 
 func rounding(change func(*big.Rat) *big.Rat) function {

@@ -73,6 +73,8 @@ func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
 func (p *patcher) binary(node *ast.Node, n *ast.BinaryNode) {
 	text := p.texts[n.Left] || p.texts[n.Right]
 	switch {
+	case n.Operator == "in":
+		membership(node, n)
 	case n.Operator == "??":
 		p.texts[n] = p.texts[n.Left] && p.texts[n.Right]
 	case n.Operator == "+" && text:
@@ -81,6 +83,19 @@ func (p *patcher) binary(node *ast.Node, n *ast.BinaryNode) {
 	case isInt(n.Left) && isInt(n.Right) && strings.ContainsAny(n.Operator, "<>"):
 	default:
 		call(node, n.Operator, n.Left, n.Right)
+	}
+}
+
+// membership keeps a range from being listed for each record, and a list from
+// being optimized into a set of strings, which fails on a number and takes nil for "".
+func membership(node *ast.Node, n *ast.BinaryNode) {
+	switch right := n.Right.(type) {
+	case *ast.ArrayNode:
+		call(&n.Right, "exact", right)
+	case *ast.BinaryNode:
+		if right.Operator == ".." {
+			call(node, "inRange", n.Left, right.Left, right.Right)
+		}
 	}
 }
 

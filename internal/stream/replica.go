@@ -52,6 +52,7 @@ type replica struct {
 	role      State
 	asOf      time.Time // of the last position that the table had caught up with; zero if it never has
 	remaining int64     // offsets left to restore
+	blockedAt *Progress // where an open transaction holds up the restore
 	lags      []Lag
 }
 
@@ -111,6 +112,19 @@ func (r *replica) warm() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return !r.asOf.IsZero()
+}
+
+func (r *replica) logRestore() {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	switch at := r.blockedAt; {
+	case r.role != Restoring:
+	case at != nil:
+		slog.Warn("restoring waits for an open transaction", "task", r.task, "remaining_records", r.remaining,
+			"topic", at.Topic, "partition", at.Partition, "offset", at.Next)
+	default:
+		slog.Info("restoring", "task", r.task, "remaining_records", r.remaining)
+	}
 }
 
 // committed returns the task's committed offset on a source, or 0.

@@ -49,6 +49,7 @@ func (t *term) awaitStableOffsets(task int32) (map[kafka.Partition]kafka.GroupOf
 		if !errors.Is(err, kafka.ErrOffsetsPending) {
 			return offsets, err
 		}
+		slog.Warn("restoring waits for an open transaction that holds the task's offsets", "task", task, "group", t.group)
 	}
 	return map[kafka.Partition]kafka.GroupOffset{}, nil
 }
@@ -58,7 +59,7 @@ func (t *term) catchUp(r *replica) error {
 	if err != nil {
 		return err
 	}
-	if err := t.client.Read(t.replayOptions(), []kafka.Span{p.stateSpan}, p.applyState); err != nil || r.at.Position == nil {
+	if err := p.read(p.stateSpan, p.applyState); err != nil || r.at.Position == nil {
 		return err
 	}
 	if err := r.at.Position.check(t.layout); err != nil {
@@ -71,7 +72,20 @@ func (t *term) catchUp(r *replica) error {
 		return halt(startOver, "%s ends at offset %d, but task %d wrote up to %d: Kafka has lost committed records",
 			t.output.Partition(r.task), p.rowSpan.To, r.task, r.at.Position.OutputEnd)
 	}
-	return t.client.Read(t.replayOptions(), []kafka.Span{p.rowSpan}, p.applyRows)
+	return p.read(p.rowSpan, p.applyRows)
+}
+
+// read replays a span, and keeps note of the open transaction that it waits behind, if any.
+func (p *replay) read(span kafka.Span, apply func(*kafka.Chunk) error) error {
+	defer p.update(func() { p.blockedAt = nil })
+	return p.term.client.Read(p.term.replayOptions(), []kafka.Span{span}, func(chunk *kafka.Chunk) error {
+		p.update(func() {
+			if p.blockedAt = nil; chunk.Next >= chunk.StableEnd && chunk.Next < span.To {
+				p.blockedAt = &Progress{Topic: span.Topic.Name, Partition: span.Index, Next: chunk.StableEnd}
+			}
+		})
+		return apply(chunk)
+	})
 }
 
 // replayOptions shares a fixed amount of memory among the tasks that may replay at once.

@@ -27,7 +27,9 @@ func (t *term) watch() error {
 			return err
 		}
 		if second%5 == 0 {
-			t.logRestores()
+			for _, r := range t.engine.allReplicas() {
+				r.logRestore()
+			}
 			t.purge(client, purged)
 		}
 	}
@@ -55,14 +57,6 @@ func (t *term) checkTopics(client *kafka.Client, settingsToo bool) error {
 		}
 	}
 	return nil
-}
-
-func (t *term) logRestores() {
-	for _, task := range t.engine.Status().Tasks {
-		if task.State == Restoring {
-			slog.Info("restoring", "task", task.Task, "remaining_records", task.Remaining)
-		}
-	}
 }
 
 // purge deletes the strays that have been counted at home.

@@ -42,7 +42,7 @@ bench:
 
 # A long run of seeded faults, on a broker that it starts itself. Takes flags: make soak SOAK='-jobs join -seed 7 -seeds 1'
 soak:
-	TEST_KAFKA=own go test ./bench/soak -count=1 -timeout=0 -v -args -seeds 10 -faults 32 $(SOAK)
+	TEST_KAFKA=own go test ./bench/soak -count=1 -timeout=0 -v -args -seeds 10 -faults 30 $(SOAK)
 
 # Into GOBIN, or Go's default for it.
 install:

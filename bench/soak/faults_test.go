@@ -25,14 +25,16 @@ var deck = slices.Concat(
 	[]fault{restartBroker},
 )
 
-// deal draws from shuffled decks, so that every 30 faults have every kind.
-func (r *run) deal(n int) (hand []fault) {
-	for len(hand) < n {
+// suffer draws faults from shuffled decks until n have struck.
+func (r *run) suffer(n int) {
+	for {
 		for _, i := range r.random.Perm(len(deck)) {
-			hand = append(hand, deck[i])
+			if total(r.faults) >= n {
+				return
+			}
+			r.inject(deck[i])
 		}
 	}
-	return hand[:n]
 }
 
 // inject mostly lets a fault meet a working job, but one in four meets the recovery from the last.
@@ -150,14 +152,19 @@ func delay(r *run, victim *instance) string {
 	return "delayed messages"
 }
 
+// restartBroker misses if another seed has just done so: the others need time to work too.
 func restartBroker(r *run, _ *instance) string {
 	r.site.up.Lock()
 	defer r.site.up.Unlock()
-	kind := "broker restarts"
-	if r.random.IntN(2) == 0 {
+	kind, killed := "broker restarts", r.random.IntN(2) == 0
+	if !*restarts || time.Since(r.site.upSince) < 30*time.Second {
+		return ""
+	}
+	if killed {
 		kind = "broker kills"
 		r.site.broker.Kill(1)
 	}
 	r.site.broker.Restart(1)
+	r.site.upSince = time.Now()
 	return kind
 }

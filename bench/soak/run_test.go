@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -64,6 +63,7 @@ func (s *site) newRun(t *testing.T, name string, seed uint64) *run {
 	r.Run, err = feed.NewRun(t.Context(), work)
 	testkit.Must(t, err)
 	t.Cleanup(r.deleteTopics)
+	testkit.Must(t, feed.Load(t.Context(), keys))
 	for i := range maxInstances {
 		proxy := s.broker.Proxy()
 		place := rig.Instance{Brokers: proxy.Addr, StateDir: filepath.Join(t.TempDir(), "state"), Listen: testkit.FreeAddr(t)}
@@ -147,20 +147,21 @@ func (r *run) underLoad(work func()) {
 	work()
 }
 
-// catchUp waits until the job has committed as much input as there is now, and at least some.
+// catchUp waits until the job has committed the input that there is now.
+// Its patience starts anew when another seed restarts the broker.
 func (r *run) catchUp() {
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
-	defer cancel()
-	var goal int64
-	testkit.Must(r.t, rig.Until(ctx, func() error {
+	mark := r.Feed.Mark()
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		waited := min(r.site.uptime(), time.Since(began))
 		r.wantAllRunning()
-		done, total, err := r.Progress(ctx)
-		if goal = cmp.Or(goal, total); err == nil && done < max(goal, 1) {
-			time.Sleep(100 * time.Millisecond) // spares the broker, which serves many seeds
-			return fmt.Errorf("the job is stuck at %d of %d records", done, total)
+		done, total, err := r.Progress(r.t.Context(), mark)
+		if err == nil && done == total {
+			return
 		}
-		return err
-	}))
+		if waited > testkit.Patience {
+			r.t.Fatalf("the job is stuck at %d of %d records (%v)\n%s", done, total, err, r.OpenTransactions(r.t.Context()))
+		}
+	}
 }
 
 // rebuildFromKafka takes every disk away and sends more, so that wrong state in Kafka shows in the results.

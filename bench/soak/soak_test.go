@@ -5,9 +5,11 @@
 package soak
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +27,7 @@ var (
 	seeds      = flag.Uint64("seeds", 1, "seeds for each job")
 	faultCount = flag.Int("faults", 5, "faults for each seed")
 	sideBySide = flag.Int("side-by-side", 10, "how many seeds run at once")
+	restarts   = flag.Bool("broker-restarts", true, "restart and kill the broker too")
 	rate       = flag.Int("rate", 100, "records a second for each seed")
 )
 
@@ -56,13 +59,24 @@ type site struct {
 	broker  *testkit.Cluster
 	cluster *rig.Cluster
 	up      sync.RWMutex // held for writing while the broker restarts
+	upSince time.Time
 
 	mutex   sync.Mutex
 	faults  map[string]int
 	records int
 }
 
+// uptime waits for a restart to end.
+func (s *site) uptime() time.Duration {
+	s.up.RLock()
+	defer s.up.RUnlock()
+	return time.Since(s.upSince)
+}
+
 func TestFaultsLeaveEveryResultExact(t *testing.T) {
+	// Kafka 4.4 skips the transaction markers of a partition that has no leader (KAFKA-20734).
+	// A lone broker that restarts thus leaves transactions open for ever, whoever wrote them.
+	t.Setenv("KAFKA_VERSION", cmp.Or(os.Getenv("KAFKA_VERSION"), "4.1.2"))
 	s := &site{broker: testkit.PrivateKafka(t, 1, "transaction.abort.timed.out.transaction.cleanup.interval.ms=1000"), faults: map[string]int{}}
 	testkit.Binary(t, "balancer")
 	var err error
@@ -93,11 +107,7 @@ func (s *site) soak(t *testing.T, name string, seed uint64) {
 				seed, name, seed, *faultCount, *rate, strings.Join(r.story, "\n"))
 		}
 	}()
-	r.underLoad(func() {
-		for _, f := range r.deal(*faultCount) {
-			r.inject(f)
-		}
-	})
+	r.underLoad(func() { r.suffer(*faultCount) })
 	r.rebuildFromKafka()
 	r.check()
 
@@ -110,12 +120,17 @@ func (s *site) soak(t *testing.T, name string, seed uint64) {
 	}
 }
 
+func total(faults map[string]int) (sum int) {
+	for _, n := range faults {
+		sum += n
+	}
+	return sum
+}
+
 func tally(faults map[string]int) string {
 	var kinds []string
-	total := 0
 	for _, kind := range slices.Sorted(maps.Keys(faults)) {
 		kinds = append(kinds, fmt.Sprint(kind, " ", faults[kind]))
-		total += faults[kind]
 	}
-	return fmt.Sprintf("%d faults (%s)", total, strings.Join(kinds, ", "))
+	return fmt.Sprintf("%d faults (%s)", total(faults), strings.Join(kinds, ", "))
 }

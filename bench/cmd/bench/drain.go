@@ -26,7 +26,7 @@ func drain(ctx context.Context, t *trial) (sample, error) {
 // drained returns the share of the backlog that is done. The input's offsets alone would count
 // records that still wait in a repartition topic.
 func (t *trial) drained(ctx context.Context) (float64, error) {
-	done, total, err := t.run.Progress(ctx)
+	done, total, err := t.run.Progress(ctx, t.run.Feed.Mark())
 	if err == nil && t.repartitions {
 		var updates int64
 		updates, err = t.session.cluster.Written(ctx, t.run.Output)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -38,12 +39,20 @@ func (r *Run) deadLetters() string { return r.Group + "-dead-letters" }
 // Close deletes the output, and the topics that the program made.
 func (r *Run) Close(ctx context.Context) error { return r.Feed.cluster.DeleteTopics(ctx, r.Group) }
 
-// Progress sums the group's committed offsets on the input, and the offsets that it has to reach.
-func (r *Run) Progress(ctx context.Context) (done, total int64, err error) {
+// A Mark is the end of each input partition at some time.
+type Mark map[place]int64
+
+// Mark returns the ends of the input that Kafka has acknowledged.
+func (f *Feed) Mark() Mark {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return maps.Clone(f.ends)
+}
+
+// Progress sums the group's committed offsets on the input up to a mark, and the mark's own.
+func (r *Run) Progress(ctx context.Context, mark Mark) (done, total int64, err error) {
 	offsets, err := r.Feed.cluster.admin.FetchOffsets(ctx, r.Group)
-	r.Feed.mutex.Lock()
-	defer r.Feed.mutex.Unlock()
-	for at, end := range r.Feed.ends {
+	for at, end := range mark {
 		done += min(max(offsets[at.topic][at.partition].At, 0), end)
 		total += end
 	}
@@ -53,10 +62,37 @@ func (r *Run) Progress(ctx context.Context) (done, total int64, err error) {
 // CatchUp waits until the group has committed all input that was flushed.
 func (r *Run) CatchUp(ctx context.Context) error {
 	return Until(ctx, func() error {
-		done, total, err := r.Progress(ctx)
+		done, total, err := r.Progress(ctx, r.Feed.Mark())
 		if err == nil && done < total {
 			return fmt.Errorf("%d of %d records are committed", done, total)
 		}
 		return err
 	})
+}
+
+// OpenTransactions describes what may hold the run up: the transactions that are open on its
+// partitions, and what their coordinators know of them.
+func (r *Run) OpenTransactions(ctx context.Context) string {
+	admin := r.Feed.cluster.admin
+	topics, topicsErr := admin.ListTopicsWithInternal(ctx, r.Feed.Topic, r.Output, r.Group+"-state", r.Group+"-repartition", "__consumer_offsets")
+	producers, producersErr := admin.DescribeProducers(ctx, topics.TopicsSet())
+	transactions, transactionsErr := admin.DescribeTransactions(ctx)
+	if err := errors.Join(topicsErr, producersErr, transactionsErr); err != nil {
+		return err.Error()
+	}
+	lines := []string{"open transactions:"}
+	for _, p := range producers.SortedProducers() {
+		if p.CurrentTxnStartOffset < 0 {
+			continue
+		}
+		known := "unknown"
+		for _, t := range transactions {
+			if t.ProducerID == p.ProducerID {
+				known = fmt.Sprintf("%s, %s in epoch %d", t.TxnID, t.State, t.ProducerEpoch)
+			}
+		}
+		lines = append(lines, fmt.Sprintf("%s-%d from offset %d, by producer %d in epoch %d; to its coordinator it is %s",
+			p.Topic, p.Partition, p.CurrentTxnStartOffset, p.ProducerID, p.ProducerEpoch, known))
+	}
+	return strings.Join(lines, "\n")
 }

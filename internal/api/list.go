@@ -97,7 +97,7 @@ func gather(ctx context.Context, tasks int32, n int, ask func(context.Context, i
 	var merging sync.Mutex
 	askers, ctx := errgroup.WithContext(ctx)
 	askers.SetLimit(tasksAtOnce)
-	for task := int32(0); task < tasks; task++ {
+	for task := range tasks {
 		askers.Go(func() error {
 			if err := ctx.Err(); err != nil {
 				return err

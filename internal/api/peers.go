@@ -1,8 +1,12 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -10,9 +14,15 @@ import (
 	"bankbalance/internal/stream"
 )
 
-// forwardedHeader names the instance that a forwarded question is meant for. That one never forwards it again,
-// and any other refuses it: an address may since have passed to an instance of another job.
-const forwardedHeader = "Balancer-Forwarded-To"
+// An address may have passed to another instance, another job or another program, so both sides check who answers.
+const (
+	// forwardedHeader names the instance that a forwarded question is meant for. That one never forwards it again.
+	forwardedHeader = "Balancer-Forwarded-To"
+	// answeredHeader names the instance that has answered a forwarded question.
+	answeredHeader = "Balancer-Answered-By"
+)
+
+var errStranger = errors.New("something other than the instance meant answers there; check --advertise, and that all instances or none use TLS")
 
 const (
 	maxPeerConnections = 256
@@ -48,6 +58,9 @@ func (p *peers) addressee(instance string) string { return p.group + "/" + insta
 func (p *peers) ask(ctx context.Context, m stream.Member, q *question) reply {
 	r, err := p.call(ctx, m, q)
 	if err != nil {
+		if network, ok := errors.AsType[*net.OpError](err); ok {
+			err = network.Err // without the address once more
+		}
 		return fail(unavailable, "%s: %v", m.Address, err)
 	}
 	if r.status == http.StatusOK {
@@ -58,10 +71,8 @@ func (p *peers) ask(ctx context.Context, m stream.Member, q *question) reply {
 		return r
 	case unauthorized, tokenNotSet:
 		return fail(unavailable, "%s refuses this instance's token; give all instances the same BALANCER_API_TOKEN", m.Address)
-	case "":
-		return fail(unavailable, "%s answers with status %d, and not as an instance does; check --advertise and --tls-cert", m.Address, r.status)
 	default:
-		return fail(unavailable, "%s: %s", m.Address, problem.Message)
+		return fail(unavailable, "%s: %s", m.Address, cmp.Or(problem.Message, http.StatusText(r.status)))
 	}
 }
 
@@ -79,12 +90,11 @@ func (p *peers) call(ctx context.Context, m stream.Member, q *question) (reply, 
 		return reply{}, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") != jsonType[0] {
-		return reply{status: http.StatusBadGateway}, nil
+	// An instance tells its name only to a caller with the token.
+	lockedOut := response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
+	if response.Header.Get(answeredHeader) != p.addressee(m.Instance) && !lockedOut {
+		return reply{}, errStranger
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPeerReplyBytes))
-	if n := len(body); n > 0 && body[n-1] == '\n' {
-		body = body[:n-1]
-	}
-	return reply{response.StatusCode, body}, err
+	return reply{response.StatusCode, bytes.TrimSuffix(body, newline)}, err
 }

@@ -62,7 +62,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		fail(badMethod, "only GET and HEAD are served").write(w)
 	case isAPI:
-		s.answer(r, route).write(w)
+		s.answer(w.Header(), r, route).write(w)
 	case path == "/metrics":
 		s.metrics.ServeHTTP(w, r)
 	case path == "/healthz":
@@ -91,7 +91,7 @@ func (s *Server) ready() reply {
 }
 
 // answer serves the route, which is the path after /v1/.
-func (s *Server) answer(r *http.Request, route string) reply {
+func (s *Server) answer(header http.Header, r *http.Request, route string) reply {
 	if refusal, refused := s.guard.refuses(r); refused {
 		return refusal
 	}
@@ -99,9 +99,19 @@ func (s *Server) answer(r *http.Request, route string) reply {
 	if err != nil {
 		return fail(badRequest, "%v", err)
 	}
-	if q.forwarded() && q.addressee != s.peers.addressee(s.engine.Instance()) {
-		return fail(unavailable, "another instance than the one meant answers at this address; check --advertise")
+	if q.forwarded() {
+		instance := s.engine.Instance()
+		if instance != "" && q.addressee != s.peers.addressee(instance) {
+			return fail(unavailable, "%v", errStranger)
+		}
+		if header.Set(answeredHeader, q.addressee); instance == "" {
+			return notJoined
+		}
 	}
+	return s.route(q, route)
+}
+
+func (s *Server) route(q *question, route string) reply {
 	first, rest, hasKey := strings.Cut(route, "/")
 	switch {
 	case route == "status":

@@ -86,7 +86,7 @@ function drawBars(root, spans) {
   const mostOut = largest(spans.map((s) => s.out));
   const range = units(mostIn) + units(mostOut) || 1n;
   const height = (amount) => Number((units(amount) * 10_000n) / range) / 100;
-  const base = height(mostIn);
+  const base = 100 - height(mostOut);
   const slot = 100 / spans.length;
   const width = 0.8 * Math.min(slot, 100 / fewestSlots);
   setText($(".top", root), spans.length ? `· largest ${grouped(largest([mostIn, mostOut]))}` : "");
@@ -96,5 +96,5 @@ function drawBars(root, spans) {
       shape("title", {}, `${utc(s.start)} to ${utc(s.end)}: in ${grouped(s.in)}, out ${grouped(s.out)}`),
       shape("rect", { class: "in", x, width, y: base - height(s.in), height: height(s.in) }),
       shape("rect", { class: "out", x, width, y: base, height: height(s.out) }));
-  }));
+  }), shape("line", { class: "base", x1: 0, x2: 100, y1: base, y2: base }));
 }

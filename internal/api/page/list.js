@@ -21,18 +21,20 @@ let next = null;
 
 const firstPage = () => `/v1/${status.collection}?${new URLSearchParams({ prefix: $("#search").value, limit: pageSize })}`;
 
-const load = latestOnly(() => get(trail.at(-1) ?? firstPage()), show, (error) => {
-  setOrHide($("#list-notice"), `Not up to date: ${error.message}.`);
-});
+const load = latestOnly(() => get(trail.at(-1) ?? firstPage()), show, showFailure);
 
 export async function refreshList(latestStatus) {
   status = latestStatus;
-  const { title, headings } = kinds[status.collection];
-  setText($("#list-title"), title);
-  $("#search").placeholder = $("#search").ariaLabel = `${headings[0]} begins with…`;
+  setText($("#list-title"), kinds[status.collection].title);
   $("#data").hidden = false;
   await load();
   await refreshAccount(status);
+}
+
+// showFailure hides the rows, which may be those of another search.
+function showFailure(error) {
+  setOrHide($("#list-notice"), `Not available just now: ${error.message}.`);
+  $("#list").hidden = $("#list-empty").hidden = true;
 }
 
 function show(page) {
@@ -40,6 +42,7 @@ function show(page) {
   const ofAccounts = status.collection === "accounts";
   rows = page[status.collection];
   next = page.next;
+  $("#list").hidden = rows.length === 0;
   fillTable($("#list"), headings, rows.map(cells), ofAccounts ? accountButton : undefined);
   if (ofAccounts && !chosen() && rows.length > 0) choose(rows[0]);
   markChosen();

@@ -12,7 +12,8 @@ let mostRemaining = new Map(); // by instance and task, for as long as a restore
 export function showStatus(status) {
   const tasks = status.instances.flatMap((instance) => instance.tasks);
   const running = new Set(tasks.filter((task) => task.state === "running").map((task) => task.task)).size;
-  setText($("#job"), `${status.job} job ${status.group}: ${status.inputs.join(" + ")} → ${status.output}`);
+  setText($("#job"), `${status.inputs.join(" + ")} → ${status.job} → ${status.output}`);
+  document.title = `${status.group} · Bank Balance`;
   const [health, tone] = judge(status, tasks);
   setText($("#health"), health);
   $("#health").className = `badge ${tone}`;
@@ -21,7 +22,7 @@ export function showStatus(status) {
   const { rate } = samples.at(-1) ?? {};
   setText($("#rate"), rate === undefined ? "–" : grouped(Math.round(rate)));
   // Tasks that are not running know no lag.
-  setText($("#lag"), running === 0 ? "–" : `${status.ready ? "" : "≥ "}${grouped(status.lag)}`);
+  setText($("#lag"), status.ready ? grouped(status.lag) : status.lag === "0" ? "–" : `≥ ${grouped(status.lag)}`);
   setText($("#dead-letters"), grouped(status.dead_letters));
   $("#dead-letters").className = status.dead_letters === "0" ? "" : "warn";
   setText($("#running"), `${running} of ${status.tasks}`);

@@ -65,7 +65,7 @@ func (t *tally) turns() []uint32 {
 type census struct {
 	seed  maphash.Seed
 	first map[uint64]bool
-	rest  []uint64
+	rest  [256][]uint64 // in parts, so that growing never copies much
 }
 
 func newCensus() *census { return &census{seed: maphash.MakeSeed(), first: map[uint64]bool{}} }
@@ -77,11 +77,15 @@ func (c *census) add(name string) {
 	case len(c.first) < cached:
 		c.first[hash] = true
 	default:
-		c.rest = append(c.rest, hash)
+		c.rest[byte(hash)] = append(c.rest[byte(hash)], hash)
 	}
 }
 
 func (c *census) count() int {
-	slices.Sort(c.rest)
-	return len(c.first) + len(slices.Compact(c.rest))
+	n := len(c.first)
+	for _, part := range c.rest {
+		slices.Sort(part)
+		n += len(slices.Compact(part))
+	}
+	return n
 }

@@ -254,6 +254,17 @@ func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
 	wantRefusal(t, content.String()+"a,x,2024-03-14\n", Options{}, "line 20002")
 }
 
+func TestCensusPastItsSet(t *testing.T) {
+	const names = 100_000
+	c := newCensus()
+	for i := range 2 * names {
+		c.add(strconv.Itoa(i % names))
+	}
+	if got := c.count(); got != names {
+		t.Errorf("counted %d names, want %d", got, names)
+	}
+}
+
 // FuzzFile holds that whatever is accepted is something that the balancer counts, and is what the summary says.
 func FuzzFile(f *testing.F) {
 	for _, s := range readShapes(f) {

@@ -16,7 +16,7 @@ type balanceTopics struct {
 
 type runCommand struct {
 	Topics balanceTopics `embed:""`
-	Emit   string        `default:"every" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit."`
+	Emit   string        `default:"every" placeholder:"every|latest" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit (default: ${default})."`
 	Adopt  bool          `help:"On the first start, take over the output and offsets of a stopped Kafka Streams application."`
 
 	Window          ledger.Windows  `placeholder:"SIZE[/HOP]" help:"Keep each account's windows: tumbling, as 1h, or hopping, as 1h/15m."`

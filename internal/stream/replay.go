@@ -55,10 +55,18 @@ func (p *replay) cannotCatchUp() string {
 	switch {
 	case p.at.StateID != t.state.ID || p.at.OutputID != t.output.ID:
 		return "its store belongs to other topics"
-	case t.job.Deletes && p.stateSpan.To > p.at.StateNext+ownMarker && time.Since(time.UnixMilli(p.at.Millis)) > t.state.TombstoneLife/2:
+	case p.holdsDeletable() && p.stateSpan.To > p.at.StateNext+ownMarker && time.Since(time.UnixMilli(p.at.Millis)) > t.state.TombstoneLife/2:
 		return "its store is so far behind that deletions may have expired"
 	}
 	return ""
+}
+
+// holdsDeletable is true also while the optional setting that deletes is turned off here: another instance may have had it on.
+func (p *replay) holdsDeletable() bool {
+	job := p.term.job
+	return job.Deletes || (p.at.Position != nil && slices.ContainsFunc(job.Settings, func(s Setting) bool {
+		return s.Optional && p.at.Position.Settings[s.Name] != ""
+	}))
 }
 
 func (p *replay) measure() {

@@ -64,10 +64,7 @@ func (c *Client) WaitForBrokers() error {
 	const logEvery = 30 * time.Second
 	var logged time.Time
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		err := c.anyBroker(checkRelease)
-		if err == nil {
-			err = c.checkLogin()
-		}
+		err := c.greet()
 		if err == nil && !logged.IsZero() {
 			slog.Info("Kafka is reachable")
 		}

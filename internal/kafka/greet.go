@@ -96,5 +96,3 @@ func tryConnection(addr string, config *sarama.Config) error {
 type silentClient struct{ sarama.SCRAMClient }
 
 func (silentClient) Begin(_, _, _ string) error { return errLoginWanted }
-
-func (c *Client) checkLogin() error { return c.greet() }

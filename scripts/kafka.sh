@@ -8,7 +8,7 @@
 #   kafka.sh java CLASS [ARG...]    run one of Kafka's tools
 #   kafka.sh classpath              print the class path, Kafka Streams included
 #
-#   KAFKA_VERSION   4.4.0; 3.9.1 works too
+#   KAFKA_VERSION   4.4.0; 4.1.2 and 3.9.1 work too
 #   KAFKA_PORT      9092; node n listens on KAFKA_PORT + 2(n-1), and its controller on the next port
 #   KAFKA_BROKERS   1; with 3, topics have replication 3 and a minimum ISR of 2
 #   KAFKA_SIZE      full (a 1 GB heap), or small: 384 MB and a quick start, for tests
@@ -96,10 +96,13 @@ await() {
   done
 }
 
+# A dying JVM loses its command line before it closes its ports, so both are waited for.
 signal() {
   running "$2" || return 0
-  kill "-$1" "$(<"$dir/$2/pid")"
-  while running "$2"; do sleep 0.1; done
+  local pid
+  pid=$(<"$dir/$2/pid")
+  kill "-$1" "$pid"
+  while running "$2" || { kill -0 "$pid" 2>/dev/null && listening "$(port_of "$2")"; }; do sleep 0.1; done
 }
 
 start() {

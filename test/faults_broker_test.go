@@ -12,7 +12,7 @@ var quickFailover = []string{"broker.session.timeout.ms=4000", "broker.heartbeat
 
 func TestBrokerRestartsUnderLoad(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.PrivateKafka(t, 1, quickFailover...)
+	cluster := testkit.RestartableKafka(t, quickFailover...)
 	j := newJobOn(t, cluster.Broker, 4)
 	producer := j.startProducer("--accounts", "20", "--rate", "200")
 	a := j.start()

@@ -36,6 +36,7 @@ func newJob(t *testing.T) *job {
 
 func newJobOn(t *testing.T, broker *testkit.Broker, partitions int) *job {
 	t.Helper()
+	testkit.Binary(t, "balancer") // now, so that no load piles up behind the compiler
 	name := testkit.Name(t)
 	j := &job{Broker: broker, t: t, in: name + "-in", out: name + "-out", group: name, partitions: partitions}
 	j.CreateTopic(j.in, int32(partitions))

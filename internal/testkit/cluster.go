@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,8 +22,22 @@ type Cluster struct {
 // It skips the test unless the run is on real Kafka. Each broker takes several seconds to start.
 func PrivateKafka(t testing.TB, brokers int, properties ...string) *Cluster {
 	t.Helper()
+	return privateKafka(t, os.Getenv("KAFKA_VERSION"), brokers, properties)
+}
+
+// RestartableKafka is PrivateKafka for a lone broker that the test restarts. It is Kafka 4.1 unless the
+// run names a version: 4.4 can skip the transaction markers of a partition that has no leader
+// (KAFKA-20734), which leaves transactions open for ever, whoever wrote them.
+func RestartableKafka(t testing.TB, properties ...string) *Cluster {
+	t.Helper()
+	return privateKafka(t, cmp.Or(os.Getenv("KAFKA_VERSION"), "4.1.2"), 1, properties)
+}
+
+func privateKafka(t testing.TB, version string, brokers int, properties []string) *Cluster {
+	t.Helper()
 	NeedRealKafka(t)
 	env := append(os.Environ(),
+		"KAFKA_VERSION="+version,
 		"KAFKA_SIZE=small",
 		"KAFKA_BROKERS="+strconv.Itoa(brokers),
 		"KAFKA_PORT="+strconv.Itoa(freePorts(t, 2*brokers)),
@@ -43,7 +58,7 @@ func PrivateKafka(t testing.TB, brokers int, properties ...string) *Cluster {
 // stopAtEnd stops the cluster when a pipe closes, which happens even if the test binary crashes.
 func stopAtEnd(t testing.TB, env []string) {
 	t.Helper()
-	stop := exec.Command("sh", "-c", `trap '' INT; cat; exec "$0" stop`, Path("scripts/kafka.sh"))
+	stop := exec.Command("sh", "-c", `trap '' INT TERM HUP; cat; exec "$0" stop`, Path("scripts/kafka.sh"))
 	stop.Env = env
 	pipe, err := stop.StdinPipe()
 	Must(t, err)

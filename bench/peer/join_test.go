@@ -21,7 +21,6 @@ func TestJoinEndsWithKafkaStreamsTable(t *testing.T) {
 	}
 	for _, kind := range []book.JoinType{book.Inner, book.Left, book.Outer} {
 		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
 			broker, job := testkit.RealBroker(t), rig.Job{Command: rig.Join, Join: kind}
 			feed := loadTables(t, broker, job)
 			ours := finalTable(t, broker, feed, job, func(run *rig.Run, i rig.Instance) *exec.Cmd {
@@ -72,6 +71,6 @@ func finalTable(t *testing.T, broker *testkit.Broker, feed *rig.Feed, job rig.Jo
 	process := testkit.StartCommand(t, command(run, rig.Instance{Brokers: broker.Addr, StateDir: t.TempDir(), Listen: testkit.FreeAddr(t)}))
 	defer process.Kill()
 	// Both sides lie on their keys' home partitions, so the rows are committed with the offsets.
-	testkit.Must(t, run.CatchUp(ctx))
+	testkit.Must(t, run.CatchUp(broker.Context()))
 	return broker.Table(run.Output)
 }

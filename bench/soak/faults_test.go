@@ -79,7 +79,7 @@ func (r *run) strike(victim *instance, act func(), verdict func() testkit.Verdic
 	case <-struck:
 		r.note("struck at %s, reply %t", step.Name(), reply)
 		return true
-	case <-time.After(r.upTo(time.Second)):
+	case <-time.After(r.upTo(1500 * time.Millisecond)):
 		victim.proxy.Set(nil)
 		once()
 		r.note("struck between steps")

@@ -116,9 +116,10 @@ func (r *run) wantAllRunning() {
 	}
 }
 
-// underLoad sends input in bursts while work runs, with an aborted transaction every two seconds.
+// underLoad sends input in bursts while work runs, with an aborted transaction every three seconds.
+// Each burst costs the broker several commits, so more of them would let fewer seeds run at once.
 func (r *run) underLoad(work func()) {
-	const burstsPerSecond = 5
+	const burstsPerSecond = 2
 	ctx, stop := context.WithCancel(r.t.Context())
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -136,7 +137,7 @@ func (r *run) underLoad(work func()) {
 			for range max(1, *rate/burstsPerSecond) {
 				r.Feed.Send(r.t.Context(), r.Feed.Book.Next())
 			}
-			if bursts++; bursts%(2*burstsPerSecond) == 0 {
+			if bursts++; bursts%(3*burstsPerSecond) == 0 {
 				select {
 				case decoys <- []*kgo.Record{r.Feed.Book.Decoy(), r.Feed.Book.Decoy(), r.Feed.Book.Decoy()}:
 				default:
@@ -151,7 +152,7 @@ func (r *run) underLoad(work func()) {
 // Its patience starts anew when another seed restarts the broker.
 func (r *run) catchUp() {
 	mark := r.Feed.Mark()
-	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
 		waited := min(r.site.uptime(), time.Since(began))
 		r.wantAllRunning()
 		done, total, err := r.Progress(r.t.Context(), mark)

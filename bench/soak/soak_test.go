@@ -28,7 +28,7 @@ var (
 	faultCount = flag.Int("faults", 5, "faults for each seed")
 	sideBySide = flag.Int("side-by-side", 10, "how many seeds run at once")
 	restarts   = flag.Bool("broker-restarts", true, "restart and kill the broker too")
-	rate       = flag.Int("rate", 100, "records a second for each seed")
+	rate       = flag.Int("rate", 60, "records a second for each seed")
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

@@ -56,7 +56,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		},
 	})
 	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
-		return nil //nolint:nilerr // what is cut off by the end would have ended with the broker anyway
+		return nil // what is cut off by the end would have ended with the broker anyway
 	}
 	return err
 }

@@ -73,6 +73,9 @@ func (s *Server) askEveryone(q *question) []instanceStatus {
 	ctx, cancel := context.WithTimeoutCause(q.ctx, statusPatience, errSilent)
 	defer cancel()
 	own, members := s.ownStatus(), s.engine.Members()
+	if !slices.ContainsFunc(members, func(m stream.Member) bool { return m.Instance == own.Instance }) {
+		return []instanceStatus{own}
+	}
 	statuses := make([]instanceStatus, len(members))
 	var askers sync.WaitGroup
 	for i, m := range members {
@@ -81,9 +84,6 @@ func (s *Server) askEveryone(q *question) []instanceStatus {
 		}
 	}
 	askers.Wait()
-	if !slices.ContainsFunc(members, func(m stream.Member) bool { return m.Instance == own.Instance }) {
-		statuses = append(statuses, own)
-	}
 	return statuses
 }
 

@@ -65,9 +65,9 @@ func (v verification) wantDifferences(texts ...string) verification {
 	return v.want(1, "found differences", texts)
 }
 
-func (v verification) wantIncomplete(texts ...string) verification {
+func (v verification) wantIncomplete(texts ...string) {
 	v.t.Helper()
-	return v.want(1, "not everything could be checked", texts)
+	v.want(1, "not everything could be checked", texts)
 }
 
 func (v verification) wantError(text string) {

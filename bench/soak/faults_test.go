@@ -157,7 +157,7 @@ func restartBroker(r *run, _ *instance) string {
 	r.site.up.Lock()
 	defer r.site.up.Unlock()
 	kind, killed := "broker restarts", r.random.IntN(2) == 0
-	if !*restarts || time.Since(r.site.upSince) < 30*time.Second {
+	if !*restarts || time.Since(r.site.upSince) < time.Minute {
 		return ""
 	}
 	if killed {

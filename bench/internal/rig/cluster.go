@@ -61,6 +61,7 @@ func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.UnknownTopicRetries(-1),
+		kgo.AlwaysRetryEOF(), // a broker that restarts hangs up early
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(256 << 10),
 		kgo.ProducerLinger(time.Millisecond),

@@ -33,9 +33,11 @@ func TestAdoptFromKafkaStreamsStoppedUnderLoad(t *testing.T) {
 
 			a := j.start("--adopt")
 			a.AwaitOutput("waiting for another application's members")
+			a.Stop()
+
 			peer.Signal(signal)
 			peer.Wait()
-			a.awaitWork()
+			a.start().awaitWork()
 			j.stopProducer(producer)
 			a.wantExact()
 

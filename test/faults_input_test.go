@@ -19,14 +19,13 @@ import (
 func TestJavaAndKcatFeedOneBalance(t *testing.T) {
 	t.Parallel()
 	j := newJobOn(t, testkit.RealBroker(t), 6)
-	pipe := func(amount int, program string, args ...string) {
-		command := exec.Command(program, args...)
+	pipe := func(amount int, command *exec.Cmd) {
 		command.Stdin = strings.NewReader(fmt.Sprintf("kakao\t%s\n", deposit("kakao", amount).Value))
 		testkit.StartCommand(t, command).WantExit(0)
 	}
-	pipe(10, testkit.Path("scripts/kafka.sh"), "java", "org.apache.kafka.tools.ConsoleProducer",
-		"--bootstrap-server", j.Addr, "--topic", j.in, "--property", "parse.key=true")
-	pipe(5, "kcat", "-P", "-b", j.Addr, "-t", j.in, "-K", "\t")
+	pipe(10, testkit.KafkaToolCommand("org.apache.kafka.tools.ConsoleProducer",
+		"--bootstrap-server", j.Addr, "--topic", j.in, "--property", "parse.key=true"))
+	pipe(5, exec.Command("kcat", "-P", "-b", j.Addr, "-t", j.in, "-K", "\t"))
 	if sent := j.Read(j.in); len(sent) != 2 || sent[0].Partition == sent[1].Partition {
 		t.Fatal("the two clients were meant to choose different partitions")
 	}
@@ -86,7 +85,7 @@ func TestLagReachesZeroAfterATransaction(t *testing.T) {
 			a.awaitMetric(equal(0), "balancer_lag_records")
 			if testkit.OnRealKafka() {
 				table := testkit.KafkaTool(t, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
-					"--bootstrap-server", j.Addr, "--describe", "--group", j.group)
+					"--bootstrap-server", j.Addr, "--describe", "--group", j.group, "--timeout", "60000")
 				if !regexp.MustCompile(j.in + ` +0 +101 +101 +0 +[^- ]`).MatchString(table) {
 					t.Errorf("Kafka's tool shows lag, or no owner:\n%s", table)
 				}

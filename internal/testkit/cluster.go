@@ -43,7 +43,7 @@ func privateKafka(t testing.TB, version string, brokers int, properties []string
 		"KAFKA_PORT="+strconv.Itoa(freePorts(t, 2*brokers)),
 		"KAFKA_DIR="+filepath.Join(t.TempDir(), "kafka"))
 	stopAtEnd(t, env)
-	addr := kafkaScript(t, env, append([]string{"start"}, properties...)...)
+	addr := output(t, script(env, append([]string{"start"}, properties...)...))
 	cluster := &Cluster{connect(t, strings.TrimSpace(addr)), env}
 	Eventually(t, func() error {
 		metadata, err := cluster.Admin.BrokerMetadata(cluster.Context())
@@ -69,35 +69,40 @@ func stopAtEnd(t testing.TB, env []string) {
 // Kill ends a node with SIGKILL.
 func (c *Cluster) Kill(node int32) {
 	c.t.Helper()
-	kafkaScript(c.t, c.env, "kill", fmt.Sprint(node))
+	output(c.t, script(c.env, "kill", fmt.Sprint(node)))
 }
 
 // Restart shuts a node down if it runs, and starts it on its data.
 func (c *Cluster) Restart(node int32) {
 	c.t.Helper()
-	kafkaScript(c.t, c.env, "restart", fmt.Sprint(node))
+	output(c.t, script(c.env, "restart", fmt.Sprint(node)))
 }
 
 // KafkaTool runs one of Kafka's tools, named by its class, and returns its standard output.
 func KafkaTool(t testing.TB, class string, args ...string) string {
 	t.Helper()
-	return kafkaScript(t, nil, append([]string{"java", class}, args...)...)
+	return output(t, KafkaToolCommand(class, args...))
 }
 
-// KafkaClasspath returns the class path of Kafka's jars, Kafka Streams included.
-func KafkaClasspath(t testing.TB) string {
-	t.Helper()
-	return strings.TrimSpace(kafkaScript(t, nil, "classpath"))
+// KafkaToolCommand prepares one of Kafka's tools for StartCommand. The tools are always of the default
+// version, whatever the broker's, since their classes move between versions.
+func KafkaToolCommand(class string, args ...string) *exec.Cmd {
+	return script(append(os.Environ(), "KAFKA_VERSION="), append([]string{"java", class}, args...)...)
 }
 
-func kafkaScript(t testing.TB, env []string, args ...string) string {
+func script(env []string, args ...string) *exec.Cmd {
+	command := exec.Command(Path("scripts/kafka.sh"), args...)
+	command.Env = env
+	return command
+}
+
+func output(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
 	var stderr strings.Builder
-	script := exec.Command(Path("scripts/kafka.sh"), args...)
-	script.Env, script.Stderr = env, &stderr
-	stdout, err := script.Output()
+	command.Stderr = &stderr
+	stdout, err := command.Output()
 	if err != nil {
-		t.Fatalf("kafka.sh %s: %v\n%s%s", strings.Join(args, " "), err, stdout, &stderr)
+		t.Fatalf("%v: %v\n%s%s", command, err, stdout, &stderr)
 	}
 	return string(stdout)
 }

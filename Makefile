@@ -10,7 +10,7 @@ TEST      = go test -count=1 -parallel=6 -timeout=30m $(TESTFLAGS) $(PACKAGES)
 PACKAGES ?= ./...
 TEST_KAFKA_PORT ?= 19092
 
-.PHONY: build demo test test-kafka lint bench soak install dist clean
+.PHONY: build demo test test-kafka lint bench profile soak install dist clean
 
 # bin/balancer and bin/producer.
 build:
@@ -24,7 +24,7 @@ demo: build
 test:
 	$(TEST)
 
-# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 17, Maven and kcat.
+# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 17, Maven, git, kcat, prometheus and docker-compose.
 # For another version: make test-kafka KAFKA_VERSION=3.9.1
 test-kafka:
 	export KAFKA_PORT=$(TEST_KAFKA_PORT) && \
@@ -39,6 +39,11 @@ lint:
 # Speed and memory beside Kafka Streams. Takes flags: make bench BENCH=-h
 bench:
 	go run ./bench/cmd/bench $(BENCH)
+
+# The profile that guides the compiler. Renew it after changing the path that a record takes.
+profile:
+	BALANCER_CPU_PROFILE=$(CURDIR)/bin/cpu.pgo go run ./bench/cmd/bench -only drain -product-only -runs 1 -scale 3 -out bin/profile
+	mv bin/cpu.pgo cmd/balancer/default.pgo
 
 # A long run of seeded faults, on a broker that it starts itself. Takes flags: make soak SOAK='-jobs join -seed 7 -seeds 1'
 soak:

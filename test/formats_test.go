@@ -218,6 +218,7 @@ func moveCheckpoint(t *testing.T, broker *testkit.Broker, dir string, position o
 	testkit.Must(t, err)
 	checkpoint := parseObject(t, text)
 	checkpoint["position"], _ = position.MarshalBinary()
+	delete(checkpoint, "position_at")
 	for field, topic := range map[string]string{"state": "g-state", "output": "out"} {
 		checkpoint.set(field+"_id", "%q", topicID(t, broker, topic))
 		checkpoint.set(field+"_next", "%d", broker.Ends(topic)[0])

@@ -41,6 +41,7 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 		listener = tls.NewListener(listener, serving)
 	}
 	options.Address = settings.Address
+	tuneRuntime()
 	engine, err := stream.Open(options)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"strings"
 	"syscall"
 
@@ -29,8 +30,9 @@ type exitCoder interface {
 
 // globals are the flags of every command.
 type globals struct {
-	LogLevel slog.Level       `default:"info" placeholder:"LEVEL" help:"What to log on standard error: debug, info, warn or error (default: ${default})."`
-	Version  kong.VersionFlag `env:"-" help:"Show the version."`
+	LogLevel   slog.Level       `default:"info" placeholder:"LEVEL" help:"What to log on standard error: debug, info, warn or error (default: ${default})."`
+	CPUProfile string           `placeholder:"FILE" help:"Write a profile for go tool pprof to this file."`
+	Version    kong.VersionFlag `env:"-" help:"Show the version."`
 }
 
 // Main runs the command that the process's arguments pick from commands, a pointer to a kong grammar, and exits.
@@ -56,7 +58,7 @@ func Main(name, description string, commands any, options ...kong.Option) {
 		exit(name, fmt.Errorf("%w (see %s --help)", err, name), exitUsage)
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: flags.LogLevel})))
-	if err := run(command); err != nil {
+	if err := run(command, flags.CPUProfile); err != nil {
 		if remedy := kafka.Remedy(err); remedy != "" {
 			err = fmt.Errorf("%s (%w)", remedy, err)
 		}
@@ -64,7 +66,18 @@ func Main(name, description string, commands any, options ...kong.Option) {
 	}
 }
 
-func run(command *kong.Context) error {
+func run(command *kong.Context, profile string) error {
+	if profile != "" {
+		file, err := os.Create(profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return fmt.Errorf("--cpu-profile: %w", err)
+		}
+		defer file.Close()
+		defer pprof.StopCPUProfile()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)

@@ -50,6 +50,12 @@ func GenerationEnded(err error) bool {
 	return isAny(err, sarama.ErrRebalanceInProgress, sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId)
 }
 
+// fenced reports whether the coordinator has turned a producer epoch down for good.
+func fenced(err error) bool {
+	return Permanent(err) || isAny(err, sarama.ErrProducerFenced, sarama.ErrInvalidProducerEpoch,
+		sarama.ErrInvalidTxnState, sarama.ErrInvalidProducerIDMapping)
+}
+
 func isAny(err error, targets ...error) bool {
 	return err != nil && slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

@@ -10,7 +10,10 @@ const (
 	minFetchBytes = 32 << 10
 	// fetchShares is among how many partitions a fetch is shared, so that several tasks get work from it.
 	fetchShares = 4
-	// pausedWait keeps a long poll on idle partitions from holding up one that is about to be resumed.
+	// A broker holds a fetch that finds nothing for idleWait. The shorter waits keep
+	// that from holding up a partition that is about to be added, or resumed.
+	idleWait   = time.Second
+	eagerWait  = 50 * time.Millisecond
 	pausedWait = 2 * time.Millisecond
 )
 
@@ -18,10 +21,13 @@ const (
 func (r *Reader) startFetches() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.queued >= r.options.AheadBytes/2 {
+	if r.queued > r.options.AheadBytes/2 {
 		return
 	}
-	wait, led := r.options.Wait, map[string][]*cursor{}
+	wait, led := idleWait, map[string][]*cursor{}
+	if r.eager {
+		wait = eagerWait
+	}
 	for _, c := range r.cursors {
 		switch {
 		case c.paused:

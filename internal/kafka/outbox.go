@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -18,17 +19,24 @@ const (
 // MaxRecordBytes is the largest Record.Size that the topic takes.
 func (s Settings) MaxRecordBytes() int { return s.MaxBatchBytes - batchOverhead }
 
-// An Outbox collects records for one partition. Its memory is reused after Reset.
+// An Outbox collects records for one partition.
 type Outbox struct {
 	Partition Partition
 	// End is the offset after its last record, once a Writer has sent it.
 	End int64
 
-	limit   int
+	limit     int
+	*contents // nil while the Outbox is empty
+}
+
+// Outboxes take their memory from a pool, since with many partitions most are empty at any time.
+type contents struct {
 	records []sarama.Record
 	facts   []recordFacts
 	bytes   []byte
 }
+
+var spareContents = sync.Pool{New: func() any { return new(contents) }}
 
 type recordFacts struct {
 	timestamp int64
@@ -41,10 +49,18 @@ func NewOutbox(p Partition, settings Settings) *Outbox {
 }
 
 // Len is the count of records in the Outbox.
-func (o *Outbox) Len() int { return len(o.records) }
+func (o *Outbox) Len() int {
+	if o.contents == nil {
+		return 0
+	}
+	return len(o.records)
+}
 
 // Add appends a record that the topic takes. Its key and value are copied; its headers are not.
 func (o *Outbox) Add(r *Record) {
+	if o.contents == nil {
+		o.contents = spareContents.Get().(*contents)
+	}
 	o.records = append(o.records, sarama.Record{Key: o.keep(r.Key), Value: o.keep(r.Value), Headers: r.Headers})
 	o.facts = append(o.facts, recordFacts{r.Timestamp, r.Size()})
 }
@@ -59,14 +75,15 @@ func (o *Outbox) keep(b []byte) []byte {
 	return o.bytes[start:]
 }
 
-// Reset empties the Outbox. It lets go of memory that the last use left mostly idle.
+// Reset empties the Outbox.
 func (o *Outbox) Reset() {
-	const alwaysKept = 256
-	if cap(o.records) > 4*len(o.records)+alwaysKept || cap(o.bytes) > 4*len(o.bytes)+256*alwaysKept {
-		o.records, o.facts, o.bytes = nil, nil, nil
+	if o.contents == nil {
+		return
 	}
 	clear(o.records)
 	o.records, o.facts, o.bytes = o.records[:0], o.facts[:0], o.bytes[:0]
+	spareContents.Put(o.contents)
+	o.contents = nil
 }
 
 // A lane is what is left to send to one partition, from any number of outboxes.

@@ -22,6 +22,7 @@ type Reader struct {
 	queue    []Chunk
 	queued   int // the weight of queue
 	size     int // the bytes to ask for
+	eager    bool
 	err      error
 }
 
@@ -29,8 +30,6 @@ type Reader struct {
 type ReadOptions struct {
 	// AheadBytes is about the memory that one fetch takes, and that may wait to be taken.
 	AheadBytes int
-	// Wait is how long a broker holds a fetch that finds nothing. A partition added meanwhile waits as long.
-	Wait time.Duration
 }
 
 // A cursor is how far one partition has been fetched.
@@ -48,15 +47,12 @@ func (c *Client) NewReader(options ReadOptions) *Reader {
 	if options.AheadBytes == 0 {
 		options.AheadBytes = 4 << 20
 	}
-	if options.Wait == 0 {
-		options.Wait = 500 * time.Millisecond
-	}
 	r := &Reader{
 		client: c.Fork(c.ctx), options: options, size: options.AheadBytes / 4,
 		ready: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 		cursors: map[Partition]*cursor{}, fetching: map[string]bool{},
 	}
-	r.client.Timeout += options.Wait
+	r.client.Timeout += idleWait
 	context.AfterFunc(r.client.ctx, func() { r.fail(r.client.ctx.Err()) })
 	go r.run()
 	return r
@@ -80,6 +76,13 @@ func (r *Reader) Pause(p Partition, paused bool) {
 	defer r.mu.Unlock()
 	r.cursors[p].paused = paused
 	signal(r.changed)
+}
+
+// ExpectMore says whether partitions are still to be added. If not, one that is may wait out a long poll.
+func (r *Reader) ExpectMore(more bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.eager = more
 }
 
 // remove stops fetching a partition for good.

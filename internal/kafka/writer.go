@@ -10,20 +10,24 @@ import (
 	"github.com/IBM/sarama"
 )
 
-// A Writer writes Kafka transactions under one producer epoch, one call at a time.
+// A Writer writes Kafka transactions under one producer epoch, one call at a time:
+// a broker refuses the second of two overlapping writes that it has yet to verify.
 //
 // It never repeats a request whose fate is unknown: a late copy of EndTxn could end the
-// next transaction. After any error it is spent. A new Writer takes a new epoch, which
+// next transaction. After any error it is spent. Its Successor takes a new epoch, which
 // settles the open transaction and makes the broker refuse whatever is still on its way.
 type Writer struct {
 	// ID is the producer id that the Writer's batches carry.
 	ID int64
 
-	client    *Client
-	name      coordinated
-	epoch     int16
-	sequences map[Partition]int32
-	added     map[Partition]bool // to the open transaction
+	client     *Client
+	name       coordinated
+	epoch      int16
+	sequences  map[Partition]int32
+	added      map[Partition]bool // to the open transaction
+	addedGroup bool
+	begun      bool // the open transaction has been sent something
+	last       verdict
 }
 
 // NewWriter takes a new epoch for the transactional id, which fences any other holder of it.
@@ -55,10 +59,16 @@ func (w *Writer) coordinate(of coordinated, call func(*sarama.Broker) error) err
 	return w.client.retryIf(busy, func() error { return w.client.atCoordinator(of, call) })
 }
 
-// Send writes the outboxes within the open transaction, which it begins if there is none, and
-// returns when every record is acknowledged. Naming the partitions that a later Send will
-// write to saves that one a round trip.
-func (w *Writer) Send(boxes []*Outbox, later ...Partition) error {
+// Offsets are a group's offsets, with the generation that entitles a member to commit them.
+type Offsets struct {
+	Generation Generation
+	Next       map[Partition]int64
+	Metadata   string
+}
+
+// Send writes the outboxes within the open transaction, which it begins if there is none,
+// and returns when every record is acknowledged.
+func (w *Writer) Send(boxes []*Outbox) error {
 	lanes := map[Partition]*lane{}
 	for _, box := range boxes {
 		if box.Len() == 0 {
@@ -69,8 +79,11 @@ func (w *Writer) Send(boxes []*Outbox, later ...Partition) error {
 		}
 		lanes[box.Partition].boxes = append(lanes[box.Partition].boxes, box)
 	}
-	if err := w.add(slices.AppendSeq(later, maps.Keys(lanes))); err != nil {
+	if err := w.Begin(slices.Collect(maps.Keys(lanes))); err != nil {
 		return err
+	}
+	for p := range lanes {
+		w.sending().partitions[p] = true
 	}
 	for len(lanes) > 0 {
 		if err := w.produce(lanes); err != nil {
@@ -81,7 +94,9 @@ func (w *Writer) Send(boxes []*Outbox, later ...Partition) error {
 	return nil
 }
 
-func (w *Writer) add(partitions []Partition) error {
+// Begin adds partitions to the open transaction, which it begins if there is none. That waits for
+// the markers of the last. Send does it too; doing it ahead, for several Sends, saves round trips.
+func (w *Writer) Begin(partitions []Partition) error {
 	var fresh []Partition
 	for _, p := range partitions {
 		if !w.added[p] {
@@ -152,25 +167,19 @@ func (w *Writer) produce(lanes map[Partition]*lane) error {
 	})
 }
 
-// SendOffsets adds a group's offsets to the open transaction. This is the fence: the broker
-// refuses them unless the generation is the group's present one.
-func (w *Writer) SendOffsets(g Generation, offsets map[Partition]int64, metadata string) error {
-	err := w.coordinate(w.name, func(conn *sarama.Broker) error {
-		res, err := conn.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
-			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, GroupID: g.Group,
-		})
-		if err != nil {
-			return err
-		}
-		return check(res.Err)
-	})
-	if err != nil {
+// SendOffsets adds a group's offsets to the open transaction. They are the fence: the broker refuses
+// them unless the generation is the group's present one, and once it has taken them it tells no other
+// member the offsets of those partitions until the transaction has ended.
+func (w *Writer) SendOffsets(offsets *Offsets) error {
+	g := offsets.Generation
+	if err := w.BeginOffsets(g.Group); err != nil {
 		return err
 	}
+	w.sending()
 	topics := map[string][]*sarama.PartitionOffsetMetadata{}
-	for p, offset := range offsets {
+	for p, offset := range offsets.Next {
 		topics[p.Topic] = append(topics[p.Topic],
-			&sarama.PartitionOffsetMetadata{Partition: p.Index, Offset: offset, LeaderEpoch: -1, Metadata: &metadata})
+			&sarama.PartitionOffsetMetadata{Partition: p.Index, Offset: offset, LeaderEpoch: -1, Metadata: &offsets.Metadata})
 	}
 	return w.coordinate(groupNamed(g.Group), func(conn *sarama.Broker) error {
 		res, err := conn.TxnOffsetCommit(&sarama.TxnOffsetCommitRequest{
@@ -184,12 +193,39 @@ func (w *Writer) SendOffsets(g Generation, offsets map[Partition]int64, metadata
 	})
 }
 
+// BeginOffsets is Begin for the one group whose offsets the Writer commits.
+func (w *Writer) BeginOffsets(group string) error {
+	if w.addedGroup {
+		return nil
+	}
+	w.addedGroup = true
+	return w.coordinate(w.name, func(conn *sarama.Broker) error {
+		res, err := conn.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, GroupID: group,
+		})
+		if err != nil {
+			return err
+		}
+		return check(res.Err)
+	})
+}
+
 // Commit ends the open transaction. After an error it may or may not have committed.
 func (w *Writer) Commit() error {
+	w.sending().outcome = unclear
+	if err := w.end(true); err != nil {
+		return err
+	}
+	w.begun, w.last.outcome = false, committed
+	return nil
+}
+
+func (w *Writer) end(commit bool) error {
 	clear(w.added)
+	w.addedGroup = false
 	return w.coordinate(w.name, func(conn *sarama.Broker) error {
 		res, err := conn.EndTxn(&sarama.EndTxnRequest{
-			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TransactionResult: true,
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TransactionResult: commit,
 		})
 		if err != nil {
 			return err

@@ -14,6 +14,8 @@ func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 	if bytes.Compare(from, prefix) < 0 {
 		from = prefix
 	}
+	t.applying.RLock()
+	defer t.applying.RUnlock()
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	rows := t.scanUnwritten(prefix, from, limit)

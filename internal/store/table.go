@@ -16,6 +16,9 @@ type Table struct {
 	// writing is held while entries go to disk, and by whatever moves entries.
 	writing sync.Mutex
 
+	// applying is held through a whole Apply, so that a Scan sees no part of one.
+	applying sync.RWMutex
+
 	mu         sync.RWMutex // the owner reads the cache without it, since no one else changes values
 	cache      hashmap
 	whole      bool  // the cache has every key, so a miss asks nothing of the disk
@@ -39,7 +42,14 @@ func (t *Table) Get(changes *Changes, key []byte) ([]byte, error) {
 	return t.committed(key, hash)
 }
 
-// Read returns a copy of key's committed value, or nil if there is none.
+// ReadSettled is Read, once the commit that is being applied is whole.
+func (t *Table) ReadSettled(key []byte) ([]byte, error) {
+	t.applying.RLock()
+	defer t.applying.RUnlock()
+	return t.Read(key)
+}
+
+// Read returns a copy of key's committed value, or nil if there is none. It does not wait out a large Apply.
 func (t *Table) Read(key []byte) ([]byte, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -64,13 +74,21 @@ func (t *Table) committed(key []byte, hash uint32) ([]byte, error) {
 //
 // When the disk has fallen too far behind, Apply waits for it.
 func (t *Table) Apply(changes *Changes, checkpoint encoding.BinaryMarshaler, records int) error {
+	t.applying.Lock()
 	t.mu.Lock()
+	done := 0
 	for e := range changes.entries.all() {
 		t.putDirty(e.key(), e.value())
+		const betweenReads = 1024 // a fraction of a millisecond
+		if done++; done%betweenReads == 0 {
+			t.mu.Unlock()
+			t.mu.Lock() //nolint:staticcheck // the readers that were waiting have had their turn
+		}
 	}
 	t.checkpoint, t.trailing, t.applied = checkpoint, t.trailing+records, time.Now()
 	pressed := t.pressed()
 	t.mu.Unlock()
+	t.applying.Unlock()
 	changes.Reset()
 	if pressed {
 		t.store.wake()

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"bankbalance/internal/kafka"
@@ -22,60 +24,64 @@ func (p *pump) commit() error {
 		return nil
 	}
 	began := time.Now()
-	// 1. Outputs and state. The positions need to know where the outputs landed.
-	if err := each(touched, (*worker).writeChanges); err != nil {
+	if err := cmp.Or(each(touched, (*worker).writeChanges), p.awaitSend()); err != nil {
 		return err
 	}
-	if err := p.send(touched); err != nil {
+	// 1. The last outputs, the state and the positions. A position foretells where the output will
+	// end; where someone else's record or marker has moved that, a second one corrects it.
+	for unsure := touched; len(unsure) > 0; unsure = slices.DeleteFunc(slices.Clone(unsure), (*worker).foretoldRight) {
+		if err := p.sendPositions(unsure); err != nil {
+			return err
+		}
+	}
+	// 2. The fence. The broker checks the generation only here, and would commit even after refusing.
+	if err := p.writer.SendOffsets(p.offsets(positionsOf(touched))); err != nil {
 		return err
 	}
-	if err := p.awaitSend(); err != nil {
-		return err
-	}
-	// 2. Positions, then the fence, and 3. the decision.
-	positions := map[int32]*Position{}
-	for _, w := range touched {
-		positions[w.task] = w.position
-	}
-	stateEnds, err := p.commitPositions(positions)
-	if err != nil {
+	// 3. The decision.
+	if err := p.writer.Commit(); err != nil {
 		return err
 	}
 	p.engine.metrics.committed(touched, time.Since(began))
 	// 4. Only now do queries and the disk see the changes.
 	p.opened = time.Time{}
-	return each(touched, func(w *worker) error { return w.applyCommit(stateEnds[w.task]) })
+	return each(touched, (*worker).applyCommit)
 }
 
-// commitPositions writes the tasks' positions, mirrors them as group offsets, and commits.
-// The offsets go last and must be accepted: the broker checks the generation only there,
-// and would commit even after refusing them. It returns where each state partition now ends.
-func (t *term) commitPositions(positions map[int32]*Position) (map[int32]int64, error) {
-	var boxes []*kafka.Outbox
-	offsets := map[kafka.Partition]int64{}
-	for task, position := range positions {
-		record, err := position.record(t.writer.ID)
-		if err != nil {
-			return nil, err
+// sendPositions sends all that the workers have written, each one's position last, and waits for it.
+func (p *pump) sendPositions(workers []*worker) error {
+	for _, w := range workers {
+		if w.position.OutputEnd = w.outputEnd; w.rows != nil && w.out.output.Len() > 0 {
+			w.position.OutputEnd = w.outputTip + int64(w.out.output.Len())
 		}
-		box := kafka.NewOutbox(t.state.Partition(task), t.state.Settings)
-		box.Add(record)
-		boxes = append(boxes, box)
+		if err := w.position.write(w.out.state, p.writer.ID); err != nil {
+			return err
+		}
+	}
+	if err := p.send(workers); err != nil {
+		return err
+	}
+	return p.awaitSend()
+}
+
+func (w *worker) foretoldRight() bool { return w.position.OutputEnd == w.outputEnd }
+
+func positionsOf(workers []*worker) (positions []*Position) {
+	for _, w := range workers {
+		positions = append(positions, w.position)
+	}
+	return positions
+}
+
+// offsets mirrors positions as the group's offsets.
+func (t *term) offsets(positions []*Position) *kafka.Offsets {
+	offsets := &kafka.Offsets{Generation: t.generation.Generation, Next: map[kafka.Partition]int64{}, Metadata: offsetMetadata}
+	for _, position := range positions {
 		for _, s := range position.Sources {
-			offsets[s.partition()] = s.Next
+			offsets.Next[s.partition()] = s.Next
 		}
 	}
-	if err := t.writer.Send(boxes); err != nil {
-		return nil, err
-	}
-	if err := t.writer.SendOffsets(t.generation.Generation, offsets, offsetMetadata); err != nil {
-		return nil, err
-	}
-	ends := map[int32]int64{}
-	for _, box := range boxes {
-		ends[box.Partition.Index] = box.End
-	}
-	return ends, t.writer.Commit()
+	return offsets
 }
 
 // writeChanges puts each changed key's last value in the outboxes, unless it was published at once.
@@ -95,13 +101,14 @@ func (w *worker) writeChanges() error {
 	return nil
 }
 
-func (w *worker) applyCommit(stateEnd int64) error {
+func (w *worker) applyCommit() error {
 	at, records := w.at, w.changes.Len()
 	if w.rows != nil {
 		records = max(records, int(w.position.OutputEnd-at.OutputNext))
 		at.OutputNext = max(at.OutputNext, w.position.OutputEnd)
 	}
-	at.StateNext, at.Position, at.Millis = stateEnd, w.position.clone(), w.position.Millis
+	at.StateNext, at.PositionAt, at.Position, at.Millis = w.stateEnd, w.stateEnd-1, w.position.clone(), w.position.Millis
+	w.outputTip++ // the marker
 	w.touched, w.stateChanged, w.tally = false, false, [outcomes]int{}
 	defer w.caughtUp(at.Position)
 	return w.apply(at, records)

@@ -61,6 +61,7 @@ type Engine struct {
 	metrics    *metrics
 	member     *kafka.Member
 	generation atomic.Pointer[generation] // the latest, which may have ended
+	writer     *kafka.Writer              // the latest
 	departed   []string                   // instances to fence
 
 	// storeMu keeps the store open while a query uses it. Only Run changes store, and so reads it without the lock.

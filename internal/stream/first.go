@@ -39,13 +39,28 @@ func (t *term) firstStart() error {
 	if err != nil {
 		return err
 	}
-	_, err = t.commitPositions(positions)
-	return err
+	return t.commitFirst(positions)
+}
+
+func (t *term) commitFirst(positions []*Position) error {
+	boxes := make([]*kafka.Outbox, len(positions))
+	for task, position := range positions {
+		boxes[task] = kafka.NewOutbox(t.state.Partition(int32(task)), t.state.Settings)
+		if err := position.write(boxes[task], t.writer.ID); err != nil {
+			return err
+		}
+	}
+	if err := t.writer.Send(boxes); err != nil {
+		return err
+	}
+	if err := t.writer.SendOffsets(t.offsets(positions)); err != nil {
+		return err
+	}
+	return t.writer.Commit()
 }
 
 // blankPositions returns the positions by task, and all their sources.
-func (t *term) blankPositions() (positions map[int32]*Position, all []kafka.Partition) {
-	positions = map[int32]*Position{}
+func (t *term) blankPositions() (positions []*Position, all []kafka.Partition) {
 	for task := range t.tasks() {
 		p := &Position{Job: t.job.Name, Tasks: t.tasks(), Output: idOf(t.output.Topic), Repartition: idOf(t.repartition.Topic)}
 		p.noteSettings(t.job.Settings)
@@ -55,13 +70,13 @@ func (t *term) blankPositions() (positions map[int32]*Position, all []kafka.Part
 		for _, source := range t.sources(task) {
 			p.Sources, all = append(p.Sources, Progress{Topic: source.Topic, Partition: source.Index}), append(all, source)
 		}
-		positions[task] = p
+		positions = append(positions, p)
 	}
 	return positions, all
 }
 
 // placeAtStart begins with all that the input still holds, and with none of an earlier job's strays.
-func (t *term) placeAtStart(positions map[int32]*Position, sources []kafka.Partition) error {
+func (t *term) placeAtStart(positions []*Position, sources []kafka.Partition) error {
 	starts, err := t.client.Offsets(kafka.LogStart, sources...)
 	if err != nil {
 		return err
@@ -86,7 +101,7 @@ func (t *term) placeAtStart(positions map[int32]*Position, sources []kafka.Parti
 const adoptRemedy = "Check that --group is the Kafka Streams application.id, and that the topics are its own. " + startOver
 
 // adopt takes the output and the group's offsets as they stand.
-func (t *term) adopt(positions map[int32]*Position, offsets map[kafka.Partition]kafka.GroupOffset) error {
+func (t *term) adopt(positions []*Position, offsets map[kafka.Partition]kafka.GroupOffset) error {
 	spans, err := t.client.Spans(t.output.Topic, kafka.HighWatermark, t.output.All()...)
 	if err != nil {
 		return err

@@ -206,7 +206,11 @@ func holdsRecords(client *kafka.Client, upTo kafka.Edge, t kafka.Topic, partitio
 	if err != nil {
 		return false, err
 	}
-	err = client.Read(kafka.ReadOptions{AheadBytes: 256 << 10}, spans, func(chunk *kafka.Chunk) error {
+	return spansHoldRecords(client, spans...)
+}
+
+func spansHoldRecords(client *kafka.Client, spans ...kafka.Span) (bool, error) {
+	err := client.Read(kafka.ReadOptions{AheadBytes: 256 << 10}, spans, func(chunk *kafka.Chunk) error {
 		if len(chunk.Batches) > 0 {
 			return errFound
 		}

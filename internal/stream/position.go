@@ -39,7 +39,7 @@ type Position struct {
 	// Lost are the gaps in the input that an operator accepted.
 	Lost []Gap `json:"lost,omitempty"`
 
-	// OutputEnd is the offset after the task's last output record. Those below AdoptedEnd are another application's.
+	// OutputEnd is the offset after the task's last row in the output. Those below AdoptedEnd are another application's.
 	OutputEnd  int64 `json:"output_end"`
 	AdoptedEnd int64 `json:"adopted_end,omitzero"`
 	// Writers are the producer ids that have committed for the task.
@@ -104,14 +104,15 @@ func (p *Position) clone() *Position {
 	return &next
 }
 
-// record stamps the position as written now by writer, and returns it as a record.
-func (p *Position) record(writer int64) (*kafka.Record, error) {
+// write stamps the position as written now by writer, and puts it in the outbox.
+func (p *Position) write(box *kafka.Outbox, writer int64) error {
 	if !slices.Contains(p.Writers, writer) {
 		p.Writers = append(p.Writers, writer)
 	}
 	p.Format, p.Millis = format, time.Now().UnixMilli()
 	value, err := json.Marshal(p, json.Deterministic(true))
-	return &kafka.Record{Key: []byte(positionKey), Value: value, Timestamp: p.Millis}, err
+	box.Add(&kafka.Record{Key: []byte(positionKey), Value: value, Timestamp: p.Millis})
+	return err
 }
 
 // check halts unless the position was written by this job on these topics.

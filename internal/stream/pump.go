@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,9 @@ const (
 	maxTransactionAge = 250 * time.Millisecond
 	maxChangeBytes    = 16 << 20
 )
+
+// roundBytes is about the memory of one round's input. Twice as much is no faster, and half is slower.
+const roundBytes = 5 << 19
 
 // A pump moves records through a term's running tasks. While the workers handle one
 // round of chunks, the reader fetches the next and the writer sends the results of the last.
@@ -38,9 +40,10 @@ type feed struct {
 func (t *term) pump(restored <-chan *worker) error {
 	p := &pump{
 		term: t, feeds: map[kafka.Partition]feed{}, sent: make(chan error, 1),
-		reader: t.client.NewReader(kafka.ReadOptions{Wait: 100 * time.Millisecond}),
+		reader: t.client.NewReader(kafka.ReadOptions{AheadBytes: roundBytes}),
 	}
 	defer p.reader.Close()
+	defer func() { _ = p.awaitSend() }() // the next term looks at the writer
 	deadline := time.NewTimer(maxTransactionAge)
 	defer deadline.Stop()
 	for {
@@ -53,9 +56,6 @@ func (t *term) pump(restored <-chan *worker) error {
 		case <-p.reader.Ready():
 			err = p.round()
 		case <-deadline.C:
-		}
-		if errors.Is(err, t.ctx.Err()) && err != nil {
-			continue
 		}
 		if err == nil {
 			err = p.advance()
@@ -70,6 +70,7 @@ func (t *term) pump(restored <-chan *worker) error {
 }
 
 func (p *pump) start(w *worker) {
+	p.reader.ExpectMore(true)
 	for _, s := range w.feeds {
 		from := p.repartition.Topic
 		if s.input >= 0 {
@@ -79,13 +80,14 @@ func (p *pump) start(w *worker) {
 		p.reader.Add(from, s.partition.Index, s.progress.Next)
 	}
 	p.workers = append(p.workers, w)
+	p.reader.ExpectMore(len(p.workers) < len(p.self.Active))
 	w.setState(Running)
 }
 
 // round hands the chunks that have arrived to their workers, which run side by side.
 func (p *pump) round() error {
 	chunks, err := p.reader.Take()
-	if err != nil {
+	if err != nil && p.ctx.Err() == nil { // the reader ends with the term, which still commits
 		return err
 	}
 	var busy []*worker
@@ -115,20 +117,51 @@ func (p *pump) advance() error {
 	if len(touched) == 0 {
 		return nil
 	}
-	if p.opened.IsZero() {
-		p.opened = time.Now()
+	if err := p.open(touched); err != nil {
+		return err
 	}
-	behind, changeBytes := false, 0
+	changeBytes := 0
 	for _, w := range p.workers {
 		changeBytes += w.changes.Bytes()
-		for _, s := range w.feeds {
-			behind = behind || (s.behind() && s.highWatermark >= 0)
-		}
 	}
-	if !behind || changeBytes > maxChangeBytes || time.Since(p.opened) >= maxTransactionAge {
+	if !p.behind() || changeBytes > maxChangeBytes || time.Since(p.opened) >= maxTransactionAge {
 		return p.commit()
 	}
-	return p.send(touched)
+	return p.send(p.touched())
+}
+
+// open begins a transaction unless one is open. That has to wait for the markers of the last,
+// so what has arrived in the meantime joins this one rather than wait for the next.
+func (p *pump) open(touched []*worker) error {
+	if !p.opened.IsZero() {
+		return nil
+	}
+	p.opened = time.Now()
+	if err := p.writer.Begin(partitionsOf(touched)); err != nil {
+		return err
+	}
+	if err := p.writer.BeginOffsets(p.group); err != nil || p.behind() {
+		return err
+	}
+	return p.round()
+}
+
+// partitionsOf lists the partitions that the workers write to in most transactions.
+func partitionsOf(workers []*worker) (partitions []kafka.Partition) {
+	for _, w := range workers {
+		partitions = append(partitions, w.out.output.Partition, w.out.state.Partition)
+	}
+	return partitions
+}
+
+// behind reports whether Kafka is known to have more input.
+func (p *pump) behind() bool {
+	for _, f := range p.feeds {
+		if f.source.behind() && f.source.highWatermark >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pump) touched() (touched []*worker) {
@@ -145,16 +178,19 @@ func (p *pump) send(workers []*worker) error {
 	if err := p.awaitSend(); err != nil {
 		return err
 	}
-	var (
-		boxes     []*kafka.Outbox
-		positions []kafka.Partition
-	)
+	var boxes []*kafka.Outbox
 	for _, w := range workers {
 		w.out, w.sending = w.sending, w.out
-		boxes, positions = append(boxes, w.sending.all...), append(positions, w.sending.state.Partition)
+		boxes = append(boxes, w.sending.all...)
 	}
 	p.inFlight = workers
-	go func() { p.sent <- p.writer.Send(boxes, positions...) }()
+	go func() {
+		err := p.writer.Begin(partitionsOf(workers))
+		if err == nil {
+			err = p.writer.Send(boxes)
+		}
+		p.sent <- err
+	}()
 	return nil
 }
 
@@ -162,20 +198,25 @@ func (p *pump) awaitSend() error {
 	if p.inFlight == nil {
 		return nil
 	}
+	workers := p.inFlight
+	p.inFlight = nil
 	if err := <-p.sent; err != nil {
 		return err
 	}
-	for _, w := range p.inFlight {
-		if box := w.sending.output; box.Len() > 0 {
-			w.position.OutputEnd = box.End
+	for _, w := range workers {
+		if box := w.sending.output; box.Len() > 0 && w.rows != nil {
+			w.outputEnd, w.outputTip = box.End, box.End
 		}
+		w.stateEnd = w.sending.state.End
 		for _, box := range w.sending.all {
 			box.Reset()
 		}
 	}
-	p.inFlight = nil
 	return nil
 }
+
+// cores is what the process started with. A program may then give Go more threads, to keep some free for queries.
+var cores = runtime.GOMAXPROCS(0)
 
 // each runs do for every worker, on as many cores as there are.
 func each(workers []*worker, do func(*worker) error) error {
@@ -189,7 +230,7 @@ func each(workers []*worker, do func(*worker) error) error {
 			errs[i] = do(workers[i])
 		}
 	}
-	for range min(len(workers), runtime.GOMAXPROCS(0)) - 1 {
+	for range min(len(workers), cores) - 1 {
 		helpers.Go(run)
 	}
 	run()

@@ -15,7 +15,7 @@ var ErrUnavailable = errors.New("the task is not available on this instance")
 // A Row is a key with its stored value.
 type Row = store.Row
 
-// A View reads one task's committed state. Each call sees some commit whole; two calls may see different ones.
+// A View reads one task's committed state. A scan sees some commit whole; two calls may see different ones.
 type View struct {
 	// Stale is false only on a running owner within its lease. A stale view may lack
 	// the commits after AsOf, so a key that it does not have may yet exist.
@@ -28,9 +28,9 @@ type View struct {
 // Row returns key's row, or nil.
 func (v *View) Row(key []byte) ([]byte, error) { return v.table.Read(append([]byte{rowSpace}, key...)) }
 
-// Get returns key's value in the state beside the rows, or nil.
+// Get returns key's value in the state beside the rows, or nil. It is no older than any row read before.
 func (v *View) Get(key []byte) ([]byte, error) {
-	return v.table.Read(append([]byte{stateSpace}, key...))
+	return v.table.ReadSettled(append([]byte{stateSpace}, key...))
 }
 
 // Rows returns, in key order, the first limit rows whose keys begin with prefix and are not below from.

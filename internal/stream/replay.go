@@ -18,19 +18,19 @@ type replay struct {
 }
 
 // beginReplay drops what is uncommitted, and the whole table if it cannot catch up.
-func (t *term) beginReplay(client *kafka.Client, r *replica) (*replay, error) {
+func (t *term) beginReplay(r *replica) (*replay, error) {
 	if err := r.open(t.engine.store); err != nil {
 		return nil, err
 	}
 	r.changes.Reset()
 	p := &replay{replica: r, term: t}
-	spans, err := client.Spans(t.state.Topic, kafka.HighWatermark, t.state.Partition(r.task))
+	spans, err := t.client.Spans(t.state.Topic, kafka.HighWatermark, t.state.Partition(r.task))
 	if err != nil {
 		return nil, err
 	}
 	p.stateSpan = spans[0]
 	if t.job.NewRows != nil {
-		if spans, err = client.Spans(t.output.Topic, kafka.HighWatermark, t.output.Partition(r.task)); err != nil {
+		if spans, err = t.client.Spans(t.output.Topic, kafka.HighWatermark, t.output.Partition(r.task)); err != nil {
 			return nil, err
 		}
 		p.rows, p.rowSpan = t.job.NewRows(), spans[0]
@@ -44,6 +44,9 @@ func (t *term) beginReplay(client *kafka.Client, r *replica) (*replay, error) {
 		return nil, halt("Keep a copy of the state folder, and find out how Kafka lost data. "+startOver,
 			"the store of task %d is ahead of the end of %s or %s: Kafka has lost committed records", r.task, t.state.Name, t.output.Name)
 	}
+	if err := p.checkLastCommit(); err != nil {
+		return nil, err
+	}
 	p.stateSpan.From, p.rowSpan.From = max(p.stateSpan.From, r.at.StateNext), max(p.rowSpan.From, r.at.OutputNext)
 	p.measure()
 	return p, nil
@@ -51,14 +54,28 @@ func (t *term) beginReplay(client *kafka.Client, r *replica) (*replay, error) {
 
 func (p *replay) cannotCatchUp() string {
 	t := p.term
-	const ownMarker = 1
+	const ownMarkers = 2 // that of its last commit, and the one with which a new term repeats it
 	switch {
 	case p.at.StateID != t.state.ID || p.at.OutputID != t.output.ID:
 		return "its store belongs to other topics"
-	case p.holdsDeletable() && p.stateSpan.To > p.at.StateNext+ownMarker && time.Since(time.UnixMilli(p.at.Millis)) > t.state.TombstoneLife/2:
+	case p.holdsDeletable() && p.stateSpan.To > p.at.StateNext+ownMarkers && time.Since(time.UnixMilli(p.at.Millis)) > t.state.TombstoneLife/2:
 		return "its store is so far behind that deletions may have expired"
 	}
 	return ""
+}
+
+// checkLastCommit rebuilds a table whose last commit Kafka has acknowledged and then aborted, as it
+// does when it has lost the commit's markers. Compaction removes a position only for a later one.
+func (p *replay) checkLastCommit() error {
+	if p.at.Position == nil {
+		return nil
+	}
+	since := p.stateSpan
+	since.From = max(since.From, p.at.PositionAt)
+	if found, err := spansHoldRecords(p.term.client, since); found || err != nil {
+		return err
+	}
+	return p.reset(p.term.layout, "Kafka has aborted its last commit")
 }
 
 // holdsDeletable is true also while the optional setting that deletes is turned off here: another instance may have had it on.
@@ -88,7 +105,7 @@ func (p *replay) applyState(chunk *kafka.Chunk) (err error) {
 			case batch.Writer == kafka.NoWriter || len(r.Key) == 0 || len(r.Key) > MaxKeyBytes+1:
 				return outsider(chunk.Partition, r.Offset)
 			case string(r.Key) == positionKey:
-				position = r.Value
+				position, at.PositionAt = r.Value, r.Offset
 			case r.Key[0] == stateSpace:
 				p.changes.Put(r.Key, r.Value)
 			}

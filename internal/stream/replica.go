@@ -20,6 +20,7 @@ type checkpoint struct {
 	StateNext  int64     `json:"state_next"`
 	OutputNext int64     `json:"output_next"`
 	Position   *Position `json:"position,omitzero"`
+	PositionAt int64     `json:"position_at,omitzero"` // its offset
 	// StateWriters are the producer ids met in the state partition that no position has yet vouched for.
 	StateWriters []int64 `json:"state_writers,omitempty"`
 	// Millis is a time before which the table has missed no deletion.

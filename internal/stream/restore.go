@@ -55,7 +55,7 @@ func (t *term) awaitStableOffsets(task int32) (map[kafka.Partition]kafka.GroupOf
 }
 
 func (t *term) catchUp(r *replica) error {
-	p, err := t.beginReplay(t.client, r)
+	p, err := t.beginReplay(r)
 	if err != nil {
 		return err
 	}

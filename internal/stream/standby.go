@@ -4,7 +4,7 @@ import "bankbalance/internal/kafka"
 
 // follow keeps a standby up to date until the term ends. It is a replay that never ends.
 func (t *term) follow(r *replica) error {
-	p, err := t.beginReplay(t.client, r)
+	p, err := t.beginReplay(r)
 	if err != nil {
 		return err
 	}

@@ -48,10 +48,11 @@ func (w *worker) Forward(key []byte) (Outcome, error) {
 }
 
 // arrive restores a forwarded record, and notes in the position how far its input partition has been taken.
-func (w *worker) arrive() error {
+// It reports a second copy, which only a broker that tears a transaction can deliver.
+func (w *worker) arrive() (again bool, err error) {
 	r, ok := readOrigin(&w.raw)
 	if !ok || r.Input < 0 || r.Input >= len(w.inputs) {
-		return Reject(BadOrigin, "the record was written to the repartition topic from outside")
+		return false, Reject(BadOrigin, "the record was written to the repartition topic from outside")
 	}
 	w.record = r
 	from := w.inputs[r.Input].Partition(r.Partition)
@@ -61,6 +62,7 @@ func (w *worker) arrive() error {
 			w.lastStray, w.position.Strays = len(strays), append(strays, Progress{Topic: from.Topic, Partition: from.Index})
 		}
 	}
-	w.position.Strays[w.lastStray].Next = r.Offset + 1
-	return nil
+	taken := &w.position.Strays[w.lastStray]
+	again, taken.Next = r.Offset < taken.Next, max(taken.Next, r.Offset+1)
+	return again, nil
 }

@@ -46,7 +46,7 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	writing := client.Fork(context.WithoutCancel(ctx))
 	defer writing.Close()
 	context.AfterFunc(t.ctx, func() { time.AfterFunc(lastCommitPatience, writing.Close) })
-	if t.writer, err = writing.NewWriter(e.transactionalID(e.store.InstanceID), e.options.TransactionTimeout); err == nil {
+	if t.writer, err = e.takeEpoch(writing); err == nil {
 		err = t.run(end)
 	}
 	if errors.Is(err, context.Canceled) && t.ctx.Err() != nil {
@@ -59,6 +59,16 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 		}
 	}
 	return err
+}
+
+// takeEpoch returns a new writer, once the last one's transaction is settled.
+func (e *Engine) takeEpoch(client *kafka.Client) (_ *kafka.Writer, err error) {
+	if e.writer == nil {
+		e.writer, err = client.NewWriter(e.transactionalID(e.store.InstanceID), e.options.TransactionTimeout)
+	} else {
+		e.writer, err = client.Successor(e.writer, e.options.Group, e.options.TransactionTimeout)
+	}
+	return e.writer, err
 }
 
 func (t *term) run(end context.CancelCauseFunc) error {

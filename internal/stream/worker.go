@@ -24,6 +24,9 @@ type worker struct {
 	stateChanged bool
 	out, sending *outboxes
 
+	// Where its acknowledged rows and state end, and the offset that its next row should get.
+	outputEnd, stateEnd, outputTip int64
+
 	// The record in hand.
 	raw        kafka.Record
 	record     Record
@@ -35,6 +38,7 @@ type worker struct {
 func newWorker(l *layout, r *replica, position *Position, touched bool) *worker {
 	w := &worker{
 		layout: l, replica: r, processor: l.job.NewProcessor(), position: position, touched: touched,
+		outputEnd: position.OutputEnd, outputTip: r.at.OutputNext,
 		out: newOutboxes(l, r.task), sending: newOutboxes(l, r.task),
 	}
 	if l.job.NewRows != nil {
@@ -100,8 +104,8 @@ func (w *worker) handle(s *source) error {
 
 func (w *worker) process(s *source) (Outcome, error) {
 	if s.input < 0 {
-		if err := w.arrive(); err != nil {
-			return Dead, err
+		if again, err := w.arrive(); again || err != nil {
+			return Repeated, err
 		}
 	} else if size, limit := len(w.raw.Key)+len(w.raw.Value), w.inputs[s.input].MaxBatchBytes; size > limit {
 		// Refusing it here too gives it the same outcome on its home partition as on any other.

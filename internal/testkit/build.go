@@ -44,7 +44,7 @@ func Binary(t testing.TB, program string) string {
 
 func build(program string) (string, error) {
 	path := filepath.Join(binDir, program)
-	command := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", RaceDetector()), "-o", path, "./cmd/"+program)
+	command := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", fmt.Sprint("-race=", RaceDetector()), "-o", path, "./cmd/"+program)
 	command.Dir = Path(".")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", program, err, output)

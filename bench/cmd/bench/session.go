@@ -65,7 +65,7 @@ func measureAll(ctx context.Context, o options, chosen []workload, results *resu
 func (s *session) build(ctx context.Context) error {
 	if s.bin == "" {
 		s.bin = s.dir
-		command := exec.CommandContext(ctx, "go", "build", "-o", s.bin, "./cmd/balancer", "./cmd/producer")
+		command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", s.bin, "./cmd/balancer", "./cmd/producer")
 		command.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if err := execute(command); err != nil {
 			return err

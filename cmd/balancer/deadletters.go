@@ -29,11 +29,7 @@ Examples:
 }
 
 func (c *deadLettersCommand) Run(ctx context.Context) error {
-	config, err := c.Config()
-	if err != nil {
-		return err
-	}
-	client, err := inspect.Connect(ctx, config)
+	client, err := connectToInspect(ctx, c.Kafka)
 	if err != nil {
 		return err
 	}

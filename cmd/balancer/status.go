@@ -30,11 +30,7 @@ Examples:
 }
 
 func (c *statusCommand) Run(ctx context.Context) error {
-	config, err := c.Config()
-	if err != nil {
-		return err
-	}
-	client, err := inspect.Connect(ctx, config)
+	client, err := connectToInspect(ctx, c.Kafka)
 	if err != nil {
 		return err
 	}
@@ -75,4 +71,12 @@ func (c *statusCommand) list(client *kafka.Client) error {
 		return json.NewEncoder(os.Stdout).Encode(entries)
 	}
 	return nil
+}
+
+func connectToInspect(ctx context.Context, flags cli.Kafka) (*kafka.Client, error) {
+	config, err := flags.Config()
+	if err != nil {
+		return nil, err
+	}
+	return inspect.Connect(ctx, config)
 }

@@ -86,7 +86,7 @@ func (h history) check(t *testing.T, table *Table, n int) {
 			break
 		}
 		for _, row := range rows {
-			got, from = append(got, string(row.Key)+string(row.Value)), append(row.Key, 0)
+			got, from = append(got, string(row.Key)+string(row.Value)), slices.Concat(row.Key, []byte{0})
 		}
 	}
 	if !slices.Equal(got, want) {

@@ -81,8 +81,8 @@ func (t *Table) Apply(changes *Changes, checkpoint encoding.BinaryMarshaler, rec
 		t.putDirty(e.key(), e.value())
 		const betweenReads = 1024 // a fraction of a millisecond
 		if done++; done%betweenReads == 0 {
-			t.mu.Unlock()
-			t.mu.Lock() //nolint:staticcheck // the readers that were waiting have had their turn
+			t.mu.Unlock() // the readers that are waiting go first
+			t.mu.Lock()
 		}
 	}
 	t.checkpoint, t.trailing, t.applied = checkpoint, t.trailing+records, time.Now()

@@ -148,7 +148,7 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 		}
 		pause = min(max(2*pause, firstPause), longestPause)
 	}
-	return nil
+	return nil //nolint:nilerr // whatever the stop has cut short, the next start settles
 }
 
 // survive returns nil if a new term may cure the failure.

@@ -59,7 +59,8 @@ func (w *worker) arrive() (again bool, err error) {
 	strays := w.position.Strays
 	if w.lastStray >= len(strays) || strays[w.lastStray].partition() != from {
 		if w.lastStray = findProgress(strays, from); w.lastStray < 0 {
-			w.lastStray, w.position.Strays = len(strays), append(strays, Progress{Topic: from.Topic, Partition: from.Index})
+			w.lastStray = len(strays)
+			w.position.Strays = append(w.position.Strays, Progress{Topic: from.Topic, Partition: from.Index})
 		}
 	}
 	taken := &w.position.Strays[w.lastStray]

@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"io"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"bankbalance/internal/testkit"
+)
+
+func TestASuccessorRepeatsTheLastVerdict(t *testing.T) {
+	for name, c := range map[string]struct {
+		commit, cutOff bool
+		want           []bool // what each EndTxn that the broker carries out asks for
+	}{
+		"left open": {want: []bool{false}},
+		"committed": {commit: true, want: []bool{true, true}},
+		"unclear":   {commit: true, cutOff: true, want: []bool{true, true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			broker, cluster := testkit.FakeBroker(t)
+			client, topic := newTopicClient(t, broker)
+			asked, cutOff := make(chan bool, 10), c.cutOff
+			cluster.ControlKey(int16(kmsg.EndTxn), func(req kmsg.Request) (kmsg.Response, error, bool) {
+				if cluster.KeepControl(); cutOff {
+					cutOff = false
+					return nil, io.EOF, true
+				}
+				asked <- req.(*kmsg.EndTxnRequest).Commit
+				return nil, nil, false
+			})
+			spent, err := client.NewWriter("id", time.Minute)
+			testkit.Must(t, err)
+			box := NewOutbox(topic.Partition(0), Settings{MaxBatchBytes: 1000})
+			box.Add(&Record{Value: []byte("v")})
+			testkit.Must(t, spent.Send([]*Outbox{box}))
+			if c.commit && (spent.Commit() != nil) != c.cutOff {
+				t.Fatal("the commit did not go as arranged")
+			}
+			_, err = client.Successor(spent, "group", time.Minute)
+			testkit.Must(t, err)
+
+			var got []bool
+			for len(asked) > 0 {
+				got = append(got, <-asked)
+			}
+			const recordAndTwoMarkers = 3
+			if end := broker.Ends(topic.Name)[0]; !slices.Equal(got, c.want) || end != recordAndTwoMarkers {
+				t.Errorf("the transactions ended as %v, want %v; the partition ends at %d", got, c.want, end)
+			}
+		})
+	}
+}

@@ -15,7 +15,7 @@ const (
 	maxChangeBytes    = 16 << 20
 )
 
-// roundBytes is about the memory of one round's input. Twice as much is no faster, and half is slower.
+// roundBytes is about the memory of one round's input. More is a little faster, and shows in the peak memory.
 const roundBytes = 5 << 19
 
 // A pump moves records through a term's running tasks. While the workers handle one

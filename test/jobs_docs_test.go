@@ -2,7 +2,6 @@ package test
 
 import (
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,7 +41,7 @@ func runExample(t *testing.T, steps []string) {
 			p := testkit.Start(t, program, append(args, "--listen", listen)...)
 			awaitAnswer(p, "http://"+listen+"/metrics", "balancer_records_total")
 		case program == "kafka-console-producer.sh":
-			producer := exec.Command(testkit.Path("scripts/kafka.sh"), append([]string{"java", "org.apache.kafka.tools.ConsoleProducer"}, args...)...)
+			producer := testkit.KafkaToolCommand("org.apache.kafka.tools.ConsoleProducer", args...)
 			producer.Stdin = strings.NewReader(strings.ReplaceAll("\n"+text, "\n>", "\n")[1:] + "\n")
 			testkit.StartCommand(t, producer).WantExit(0)
 		default:

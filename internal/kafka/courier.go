@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -37,14 +36,14 @@ type courier struct {
 	settings  Settings
 	id        int64
 	epoch     int16
-	sequences map[Partition]int32
+	sequences sequences
 }
 
 func newCourier(client *Client, spec TopicSpec) (*courier, error) {
 	if err := client.WaitForBrokers(); err != nil {
 		return nil, err
 	}
-	c := &courier{client: client, described: time.Now(), sequences: map[Partition]int32{}}
+	c := &courier{client: client, described: time.Now(), sequences: sequences{}}
 	return c, client.Persist(func() (err error) {
 		if c.topic, err = client.CreateTopic(spec); err != nil {
 			return err
@@ -87,12 +86,7 @@ func (c *courier) outboxes(used []*Outbox) []*Outbox {
 
 // deliver returns once every record is acknowledged, a batch is refused, or the Client has ended.
 func (c *courier) deliver(boxes []*Outbox, acknowledge func(records int)) error {
-	lanes := map[Partition]*lane{}
-	for _, box := range boxes {
-		if box.Len() > 0 {
-			lanes[box.Partition] = &lane{boxes: []*Outbox{box}}
-		}
-	}
+	lanes := lanesOf(boxes)
 	for len(lanes) > 0 {
 		unanswered := map[Partition]*sarama.RecordBatch{}
 		for p, l := range lanes {
@@ -109,8 +103,7 @@ func (c *courier) deliver(boxes []*Outbox, acknowledge func(records int)) error 
 
 func (c *courier) nextBatch(p Partition, l *lane) *sarama.RecordBatch {
 	batch, _ := l.cut()
-	batch.IsTransactional, batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = false, c.id, c.epoch, c.sequences[p]
-	c.sequences[p] = (batch.FirstSequence + int32(len(batch.Records))) & math.MaxInt32 // Kafka wraps to 0
+	batch.IsTransactional, batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = false, c.id, c.epoch, c.sequences.take(p, batch)
 	return batch
 }
 

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -90,6 +91,31 @@ func (o *Outbox) Reset() {
 type lane struct {
 	boxes []*Outbox
 	sent  int // records of boxes[0]
+}
+
+// lanesOf groups the outboxes that are not empty by partition.
+func lanesOf(boxes []*Outbox) map[Partition]*lane {
+	lanes := map[Partition]*lane{}
+	for _, box := range boxes {
+		if box.Len() == 0 {
+			continue
+		}
+		if lanes[box.Partition] == nil {
+			lanes[box.Partition] = &lane{}
+		}
+		lanes[box.Partition].boxes = append(lanes[box.Partition].boxes, box)
+	}
+	return lanes
+}
+
+// sequences holds, for one producer epoch, the number of each partition's next record.
+type sequences map[Partition]int32
+
+// take returns the first sequence number of a batch, and moves past its records.
+func (s sequences) take(p Partition, batch *sarama.RecordBatch) int32 {
+	first := s[p]
+	s[p] = (first + int32(len(batch.Records))) & math.MaxInt32 // Kafka wraps to 0
+	return first
 }
 
 // cut takes the next batch that fits the topic's limit, and names the outboxes that it finishes.

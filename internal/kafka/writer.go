@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -23,7 +22,7 @@ type Writer struct {
 	client     *Client
 	name       coordinated
 	epoch      int16
-	sequences  map[Partition]int32
+	sequences  sequences
 	added      map[Partition]bool // to the open transaction
 	addedGroup bool
 	begun      bool // the open transaction has been sent something
@@ -35,7 +34,7 @@ type Writer struct {
 func (c *Client) NewWriter(transactionalID string, timeout time.Duration) (*Writer, error) {
 	w := &Writer{
 		client: c, name: coordinated{sarama.CoordinatorTransaction, transactionalID},
-		sequences: map[Partition]int32{}, added: map[Partition]bool{},
+		sequences: sequences{}, added: map[Partition]bool{},
 	}
 	return w, c.retry(func() error {
 		return c.atCoordinator(w.name, func(conn *sarama.Broker) error {
@@ -69,16 +68,7 @@ type Offsets struct {
 // Send writes the outboxes within the open transaction, which it begins if there is none,
 // and returns when every record is acknowledged.
 func (w *Writer) Send(boxes []*Outbox) error {
-	lanes := map[Partition]*lane{}
-	for _, box := range boxes {
-		if box.Len() == 0 {
-			continue
-		}
-		if lanes[box.Partition] == nil {
-			lanes[box.Partition] = &lane{}
-		}
-		lanes[box.Partition].boxes = append(lanes[box.Partition].boxes, box)
-	}
+	lanes := lanesOf(boxes)
 	if err := w.Begin(slices.Collect(maps.Keys(lanes))); err != nil {
 		return err
 	}
@@ -142,8 +132,7 @@ func (w *Writer) produce(lanes map[Partition]*lane) error {
 			batch, finished[i] = lanes[p].cut()
 			counts[i] = int64(len(batch.Records))
 			mu.Lock()
-			batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = w.ID, w.epoch, w.sequences[p]
-			w.sequences[p] = int32((int64(batch.FirstSequence) + counts[i]) & math.MaxInt32) // Kafka wraps to 0
+			batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = w.ID, w.epoch, w.sequences.take(p, batch)
 			mu.Unlock()
 			req.AddBatch(p.Topic, p.Index, batch)
 		}

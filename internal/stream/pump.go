@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -80,7 +81,7 @@ func (p *pump) start(w *worker) {
 		p.reader.Add(from, s.partition.Index, s.progress.Next)
 	}
 	p.workers = append(p.workers, w)
-	p.reader.ExpectMore(len(p.workers) < len(p.self.Active))
+	p.reader.ExpectMore(len(p.workers) < len(p.generation.self.Active))
 	w.setState(Running)
 }
 
@@ -235,10 +236,5 @@ func each(workers []*worker, do func(*worker) error) error {
 	}
 	run()
 	helpers.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(errs...)
 }

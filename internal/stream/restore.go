@@ -91,7 +91,7 @@ func (p *replay) read(span kafka.Span, apply func(*kafka.Chunk) error) error {
 // replayOptions shares a fixed amount of memory among the tasks that may replay at once.
 func (t *term) replayOptions() kafka.ReadOptions {
 	const allBytes, leastBytes = 12 << 20, 256 << 10
-	return kafka.ReadOptions{AheadBytes: max(allBytes/(len(t.self.Active)+len(t.self.Standby)), leastBytes)}
+	return kafka.ReadOptions{AheadBytes: max(allBytes/(len(t.generation.self.Active)+len(t.generation.self.Standby)), leastBytes)}
 }
 
 // resume checks that the task's sources still hold what comes after its position, and returns its worker.

@@ -16,7 +16,6 @@ type term struct {
 	*layout
 	engine     *Engine
 	generation *generation
-	self       Member
 	ctx        context.Context // ends when the term should; its cause says why
 	client     *kafka.Client   // ends with ctx
 	writer     *kafka.Writer   // outlives ctx, for the last commit
@@ -38,7 +37,7 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	e.keepReplicas(g.self)
 	defer e.stopReplicas()
 
-	t := &term{layout: l, engine: e, generation: g, self: g.self}
+	t := &term{layout: l, engine: e, generation: g}
 	var end context.CancelCauseFunc
 	t.ctx, end = context.WithCancelCause(g.ctx)
 	defer end(nil)
@@ -73,7 +72,7 @@ func (e *Engine) takeEpoch(client *kafka.Client) (_ *kafka.Writer, err error) {
 
 func (t *term) run(end context.CancelCauseFunc) error {
 	t.fenceDeparted()
-	if slices.Contains(t.self.Active, 0) {
+	if slices.Contains(t.generation.self.Active, 0) {
 		if err := t.firstStart(); err != nil {
 			return err
 		}
@@ -81,7 +80,7 @@ func (t *term) run(end context.CancelCauseFunc) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer end(nil)
-	restored := make(chan *worker, len(t.self.Active))
+	restored := make(chan *worker, len(t.generation.self.Active))
 	for _, r := range t.engine.allReplicas() {
 		background.Go(func() {
 			if r.role == Standby {

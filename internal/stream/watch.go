@@ -37,7 +37,7 @@ func (t *term) watch() error {
 }
 
 func (t *term) readyToTakeOver() bool {
-	return slices.ContainsFunc(t.self.Incoming, func(task int32) bool { return t.engine.replica(task).warm() })
+	return slices.ContainsFunc(t.generation.self.Incoming, func(task int32) bool { return t.engine.replica(task).warm() })
 }
 
 func (t *term) checkTopics(client *kafka.Client, settingsToo bool) error {
@@ -62,7 +62,7 @@ func (t *term) checkTopics(client *kafka.Client, settingsToo bool) error {
 // purge deletes the strays that have been counted at home.
 func (t *term) purge(client *kafka.Client, purged map[kafka.Partition]int64) {
 	below := map[kafka.Partition]int64{}
-	for _, task := range t.self.Active {
+	for _, task := range t.generation.self.Active {
 		p := t.repartition.Partition(task)
 		if next := t.engine.replica(task).committed(p); next > purged[p] {
 			below[p], purged[p] = next, next

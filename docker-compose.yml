@@ -24,7 +24,8 @@ x-checks: &checks
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    # Not 4.4.0, which as a lone broker can lose transaction markers when it restarts.
+    image: apache/kafka:${KAFKA_VERSION:-4.1.2}
     # Any KAFKA_ variable discards the image's own configuration, so this is a whole one.
     environment:
       CLUSTER_ID: YmFuay1iYWxhbmNlLWRldg

@@ -40,8 +40,9 @@ func TestComposeFileIsSafeToRun(t *testing.T) {
 	if port := kafka.Ports[0]; !strings.Contains(kafka.Environment["KAFKA_ADVERTISED_LISTENERS"], "HOST://"+port.HostIP+":"+port.Published) {
 		t.Error("Kafka does not advertise the port that it publishes")
 	}
-	if image, tested := kafka.Image, find(t, `KAFKA_VERSION:-([\d.]+)`, read(t, "scripts/kafka.sh")); image != "apache/kafka:"+tested {
-		t.Errorf("the image is %s, but the tests run on Kafka %s", image, tested)
+	version := find(t, `apache/kafka:\$\{KAFKA_VERSION:-([\d.]+)\}`, read(t, "docker-compose.yml"))
+	if !strings.Contains(read(t, "internal/testkit/cluster.go"), `"`+version+`"`) {
+		t.Errorf("the broker is Kafka %s, which is not the one that the tests restart alone", version)
 	}
 }
 

@@ -124,8 +124,9 @@ func (s *stack) start(name string) *testkit.Process {
 
 // startKafka does what the image's entry point does: Kafka's own wrapper turns the variables into a configuration.
 func (s *stack) startKafka() {
+	env := append(s.env("kafka"), "KAFKA_VERSION="+find(s.t, `:(.+)`, s.services["kafka"].Image))
 	java := func(args ...string) *exec.Cmd {
-		return command(s.t.TempDir(), s.env("kafka"), append([]string{testkit.Path("scripts/kafka.sh"), "java"}, args...)...)
+		return command(s.t.TempDir(), env, append([]string{testkit.Path("scripts/kafka.sh"), "java"}, args...)...)
 	}
 	setup, final := java("kafka.docker.KafkaDockerWrapper", "setup"), s.t.TempDir()
 	setup.Args = append(setup.Args, "--default-configs-dir", s.t.TempDir(), "--mounted-configs-dir", s.t.TempDir(), "--final-configs-dir", final)

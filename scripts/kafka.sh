@@ -8,7 +8,7 @@
 #   kafka.sh java CLASS [ARG...]    run one of Kafka's tools
 #   kafka.sh classpath              print the class path, Kafka Streams included
 #
-#   KAFKA_VERSION   4.4.0; 4.1.2 and 3.9.1 work too
+#   KAFKA_VERSION   4.4.0; 3.9.1 works too, and 4.1.2, which is the one for restarting a lone broker
 #   KAFKA_PORT      9092; node n listens on KAFKA_PORT + 2(n-1), and its controller on the next port
 #   KAFKA_BROKERS   1; with 3, topics have replication 3 and a minimum ISR of 2
 #   KAFKA_SIZE      full (a 1 GB heap), or small: 384 MB and a quick start, for tests

@@ -1,4 +1,4 @@
-# Both programs in one image. From the repository's root: docker build -f deploy/Dockerfile -t bankbalance .
+# Both programs in one image. From the repository's root: docker build -f deploy/Dockerfile -t bankbalance:dev .
 FROM golang:1.26.8-alpine AS build
 WORKDIR /src
 COPY . .

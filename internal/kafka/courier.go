@@ -34,16 +34,14 @@ type courier struct {
 	topic     Topic
 	described time.Time
 	settings  Settings
-	id        int64
-	epoch     int16
-	sequences sequences
+	batcher   batcher
 }
 
 func newCourier(client *Client, spec TopicSpec) (*courier, error) {
 	if err := client.WaitForBrokers(); err != nil {
 		return nil, err
 	}
-	c := &courier{client: client, described: time.Now(), sequences: sequences{}}
+	c := &courier{client: client, described: time.Now()}
 	return c, client.Persist(func() (err error) {
 		if c.topic, err = client.CreateTopic(spec); err != nil {
 			return err
@@ -65,7 +63,7 @@ func (c *courier) takeID(conn *sarama.Broker) error {
 	if errors.Is(res.Err, sarama.ErrClusterAuthorizationFailed) { // the answer to one who may write to no topic at all
 		return fmt.Errorf("writing to topic %s: %w", c.topic.Name, sarama.ErrTopicAuthorizationFailed)
 	}
-	c.id, c.epoch = res.ProducerID, res.ProducerEpoch
+	c.batcher = newBatcher(res, false)
 	return check(res.Err)
 }
 
@@ -86,37 +84,17 @@ func (c *courier) outboxes(used []*Outbox) []*Outbox {
 
 // deliver returns once every record is acknowledged, a batch is refused, or the Client has ended.
 func (c *courier) deliver(boxes []*Outbox, acknowledge func(records int)) error {
-	lanes := lanesOf(boxes)
-	for len(lanes) > 0 {
-		unanswered := map[Partition]*sarama.RecordBatch{}
-		for p, l := range lanes {
-			if unanswered[p] = c.nextBatch(p, l); len(l.boxes) == 0 {
-				delete(lanes, p)
-			}
-		}
-		if err := c.client.Persist(func() error { return c.attempt(unanswered, acknowledge) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *courier) nextBatch(p Partition, l *lane) *sarama.RecordBatch {
-	batch, _ := l.cut()
-	batch.IsTransactional, batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = false, c.id, c.epoch, c.sequences.take(p, batch)
-	return batch
+	return c.batcher.each(boxes, func(unanswered map[Partition]cutBatch) error {
+		return c.client.Persist(func() error { return c.attempt(unanswered, acknowledge) })
+	})
 }
 
 // attempt sends each batch once, and removes those that are acknowledged.
-func (c *courier) attempt(unanswered map[Partition]*sarama.RecordBatch, acknowledge func(records int)) error {
+func (c *courier) attempt(unanswered map[Partition]cutBatch, acknowledge func(records int)) error {
 	var mu sync.Mutex // guards unanswered
 	batches := maps.Clone(unanswered)
 	return c.client.atLeaders(slices.Collect(maps.Keys(batches)), func(conn *sarama.Broker, led []Partition) error {
-		req := &sarama.ProduceRequest{Version: 8, RequiredAcks: sarama.WaitForAll, Timeout: int32(c.client.Timeout.Milliseconds())}
-		for _, p := range led {
-			req.AddBatch(p.Topic, p.Index, batches[p])
-		}
-		res, failure := conn.Produce(req)
+		res, failure := conn.Produce(c.client.produceRequest(led, batches))
 		if failure != nil {
 			return failure
 		}

@@ -1,20 +1,11 @@
 package kafka
 
-import (
-	"math"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/IBM/sarama"
-)
+import "sync"
 
 const (
 	batchOverhead = 61
 	// maxBatchBytes keeps requests modest on topics that allow huge batches.
 	maxBatchBytes = 1 << 20
-	// maxBatchSpanMillis keeps timestamp deltas within sarama's Duration.
-	maxBatchSpanMillis = 100 * 365 * 24 * 60 * 60 * 1000
 )
 
 // MaxRecordBytes is the largest Record.Size that the topic takes.
@@ -32,17 +23,22 @@ type Outbox struct {
 
 // Outboxes take their memory from a pool, since with many partitions most are empty at any time.
 type contents struct {
-	records []sarama.Record
-	facts   []recordFacts
-	bytes   []byte
+	records []heldRecord
+	bytes   []byte // each record's key, then its value
+	headers [][]*Header
 }
 
-var spareContents = sync.Pool{New: func() any { return new(contents) }}
+var spareContents = sync.Pool{New: func() any { return &contents{bytes: []byte{}} }}
 
-type recordFacts struct {
-	timestamp int64
-	size      int
+// A heldRecord has no pointers, so the garbage collector has nothing to trace in it.
+type heldRecord struct {
+	timestamp        int64
+	size             int32
+	keyLen, valueLen int32 // or null
+	headersAt        int32 // an index into headers, or null
 }
+
+const null = -1
 
 // NewOutbox returns an empty Outbox for a partition of a topic with the given settings.
 func NewOutbox(p Partition, settings Settings) *Outbox {
@@ -62,18 +58,27 @@ func (o *Outbox) Add(r *Record) {
 	if o.contents == nil {
 		o.contents = spareContents.Get().(*contents)
 	}
-	o.records = append(o.records, sarama.Record{Key: o.keep(r.Key), Value: o.keep(r.Value), Headers: r.Headers})
-	o.facts = append(o.facts, recordFacts{r.Timestamp, r.Size()})
+	c, headersAt := o.contents, null
+	if len(r.Headers) > 0 {
+		headersAt, c.headers = len(c.headers), append(c.headers, r.Headers)
+	}
+	c.records = append(c.records, heldRecord{r.Timestamp, int32(r.Size()), c.keep(r.Key), c.keep(r.Value), int32(headersAt)})
 }
 
-// keep copies b, and preserves the difference between null and empty.
-func (o *Outbox) keep(b []byte) []byte {
-	if len(b) == 0 {
-		return b[:0:0]
+func (c *contents) keep(b []byte) (length int32) {
+	if b == nil {
+		return null
 	}
-	start := len(o.bytes)
-	o.bytes = append(o.bytes, b...)
-	return o.bytes[start:]
+	c.bytes = append(c.bytes, b...)
+	return int32(len(b))
+}
+
+// kept returns what keep was given, and where the next one starts.
+func (c *contents) kept(start int, length int32) (b []byte, end int) {
+	if length == null {
+		return nil, start
+	}
+	return c.bytes[start : start+int(length)], start + int(length)
 }
 
 // Reset empties the Outbox.
@@ -81,74 +86,8 @@ func (o *Outbox) Reset() {
 	if o.contents == nil {
 		return
 	}
-	clear(o.records)
-	o.records, o.facts, o.bytes = o.records[:0], o.facts[:0], o.bytes[:0]
+	clear(o.headers)
+	o.records, o.bytes, o.headers = o.records[:0], o.bytes[:0], o.headers[:0]
 	spareContents.Put(o.contents)
 	o.contents = nil
-}
-
-// A lane is what is left to send to one partition, from any number of outboxes.
-type lane struct {
-	boxes []*Outbox
-	sent  int // records of boxes[0]
-}
-
-// lanesOf groups the outboxes that are not empty by partition.
-func lanesOf(boxes []*Outbox) map[Partition]*lane {
-	lanes := map[Partition]*lane{}
-	for _, box := range boxes {
-		if box.Len() == 0 {
-			continue
-		}
-		if lanes[box.Partition] == nil {
-			lanes[box.Partition] = &lane{}
-		}
-		lanes[box.Partition].boxes = append(lanes[box.Partition].boxes, box)
-	}
-	return lanes
-}
-
-// sequences holds, for one producer epoch, the number of each partition's next record.
-type sequences map[Partition]int32
-
-// take returns the first sequence number of a batch, and moves past its records.
-func (s sequences) take(p Partition, batch *sarama.RecordBatch) int32 {
-	first := s[p]
-	s[p] = (first + int32(len(batch.Records))) & math.MaxInt32 // Kafka wraps to 0
-	return first
-}
-
-// cut takes the next batch that fits the topic's limit, and names the outboxes that it finishes.
-func (l *lane) cut() (batch *sarama.RecordBatch, finished []*Outbox) {
-	first := l.boxes[0].facts[l.sent].timestamp
-	latest, room := first, l.boxes[0].limit
-	var records []*sarama.Record
-	for len(l.boxes) > 0 {
-		box := l.boxes[0]
-		records = slices.Grow(records, box.Len()-l.sent)
-		for ; l.sent < box.Len(); l.sent++ {
-			facts, record := box.facts[l.sent], &box.records[l.sent]
-			delta := facts.timestamp - first
-			if room -= facts.size; len(records) > 0 && (room < 0 || max(delta, -delta) > maxBatchSpanMillis) {
-				return newRecordBatch(records, first, latest), finished
-			}
-			record.OffsetDelta, record.TimestampDelta = int64(len(records)), time.Duration(delta)*time.Millisecond
-			records, latest = append(records, record), max(latest, facts.timestamp)
-		}
-		finished, l.boxes, l.sent = append(finished, box), l.boxes[1:], 0
-	}
-	return newRecordBatch(records, first, latest), finished
-}
-
-func newRecordBatch(records []*sarama.Record, first, latest int64) *sarama.RecordBatch {
-	at := func(millis int64) time.Time {
-		if millis < 0 {
-			return time.Time{}
-		}
-		return time.UnixMilli(millis)
-	}
-	return &sarama.RecordBatch{
-		Version: 2, IsTransactional: true, Records: records, LastOffsetDelta: int32(len(records) - 1),
-		FirstTimestamp: at(first), MaxTimestamp: at(latest),
-	}
 }

@@ -119,13 +119,18 @@ func TestProducerFollowsLeaders(t *testing.T) {
 func TestProducerSequenceWrapsToZero(t *testing.T) {
 	t.Parallel()
 	p := Partition{"t", 0}
-	c := courier{sequences: map[Partition]int32{p: math.MaxInt32 - 1}}
+	b := batcher{sequences: map[Partition]int32{p: math.MaxInt32 - 1}}
 	box := NewOutbox(p, Settings{MaxBatchBytes: 1000})
 	for range 5 {
 		box.Add(&Record{})
 	}
-	if batch := c.nextBatch(p, &lane{boxes: []*Outbox{box}}); batch.FirstSequence != math.MaxInt32-1 || c.sequences[p] != 3 {
-		t.Errorf("the batch starts at %d and the next at %d", batch.FirstSequence, c.sequences[p])
+	var firsts []int32
+	err := b.each([]*Outbox{box}, func(batches map[Partition]cutBatch) error {
+		firsts = append(firsts, batches[p].FirstSequence)
+		return nil
+	})
+	if err != nil || !slices.Equal(firsts, []int32{math.MaxInt32 - 1}) || b.sequences[p] != 3 {
+		t.Errorf("the batches start at %d and the next at %d: %v", firsts, b.sequences[p], err)
 	}
 }
 

@@ -3,7 +3,6 @@ package kafka
 import (
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -21,8 +20,7 @@ type Writer struct {
 
 	client     *Client
 	name       coordinated
-	epoch      int16
-	sequences  sequences
+	batcher    batcher
 	added      map[Partition]bool // to the open transaction
 	addedGroup bool
 	begun      bool // the open transaction has been sent something
@@ -32,10 +30,7 @@ type Writer struct {
 // NewWriter takes a new epoch for the transactional id, which fences any other holder of it.
 // The broker aborts a transaction that is open for longer than timeout.
 func (c *Client) NewWriter(transactionalID string, timeout time.Duration) (*Writer, error) {
-	w := &Writer{
-		client: c, name: coordinated{sarama.CoordinatorTransaction, transactionalID},
-		sequences: sequences{}, added: map[Partition]bool{},
-	}
+	w := &Writer{client: c, name: coordinated{sarama.CoordinatorTransaction, transactionalID}, added: map[Partition]bool{}}
 	return w, c.retry(func() error {
 		return c.atCoordinator(w.name, func(conn *sarama.Broker) error {
 			res, err := conn.InitProducerID(&sarama.InitProducerIDRequest{
@@ -44,7 +39,7 @@ func (c *Client) NewWriter(transactionalID string, timeout time.Duration) (*Writ
 			if err != nil {
 				return err
 			}
-			w.ID, w.epoch = res.ProducerID, res.ProducerEpoch
+			w.ID, w.batcher = res.ProducerID, newBatcher(res, true)
 			return check(res.Err)
 		})
 	})
@@ -68,20 +63,16 @@ type Offsets struct {
 // Send writes the outboxes within the open transaction, which it begins if there is none,
 // and returns when every record is acknowledged.
 func (w *Writer) Send(boxes []*Outbox) error {
-	lanes := lanesOf(boxes)
-	if err := w.Begin(slices.Collect(maps.Keys(lanes))); err != nil {
-		return err
-	}
-	for p := range lanes {
-		w.sending().partitions[p] = true
-	}
-	for len(lanes) > 0 {
-		if err := w.produce(lanes); err != nil {
+	return w.batcher.each(boxes, func(batches map[Partition]cutBatch) error {
+		partitions := slices.Collect(maps.Keys(batches))
+		if err := w.Begin(partitions); err != nil {
 			return err
 		}
-		maps.DeleteFunc(lanes, func(_ Partition, l *lane) bool { return len(l.boxes) == 0 })
-	}
-	return nil
+		for _, p := range partitions {
+			w.sending().partitions[p] = true
+		}
+		return w.client.atLeaders(partitions, func(conn *sarama.Broker, led []Partition) error { return w.produce(conn, led, batches) })
+	})
 }
 
 // Begin adds partitions to the open transaction, which it begins if there is none. That waits for
@@ -98,7 +89,7 @@ func (w *Writer) Begin(partitions []Partition) error {
 	}
 	return w.coordinate(w.name, func(conn *sarama.Broker) error {
 		res, err := conn.AddPartitionsToTxn(&sarama.AddPartitionsToTxnRequest{
-			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TopicPartitions: byTopic(fresh),
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.batcher.epoch, TopicPartitions: byTopic(fresh),
 		})
 		if err != nil {
 			return err
@@ -119,41 +110,35 @@ func firstFailure(results map[string][]*sarama.PartitionError) (failure error) {
 	return failure
 }
 
-// produce sends the next batch of each lane.
-func (w *Writer) produce(lanes map[Partition]*lane) error {
-	var mu sync.Mutex // guards sequences
-	return w.client.atLeaders(slices.Collect(maps.Keys(lanes)), func(conn *sarama.Broker, led []Partition) error {
-		req := &sarama.ProduceRequest{
-			Version: 8, TransactionalID: &w.name.name, RequiredAcks: sarama.WaitForAll, Timeout: int32(w.client.Timeout.Milliseconds()),
+// produce sends one broker the batches of the partitions that it leads.
+func (w *Writer) produce(conn *sarama.Broker, led []Partition, batches map[Partition]cutBatch) error {
+	req := w.client.produceRequest(led, batches)
+	req.TransactionalID = &w.name.name
+	res, err := conn.Produce(req)
+	if err != nil {
+		return err
+	}
+	for _, p := range led {
+		block := res.GetBlock(p.Topic, p.Index)
+		if block == nil {
+			return errIncomplete
 		}
-		counts, finished := make([]int64, len(led)), make([][]*Outbox, len(led))
-		for i, p := range led {
-			var batch *sarama.RecordBatch
-			batch, finished[i] = lanes[p].cut()
-			counts[i] = int64(len(batch.Records))
-			mu.Lock()
-			batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = w.ID, w.epoch, w.sequences.take(p, batch)
-			mu.Unlock()
-			req.AddBatch(p.Topic, p.Index, batch)
+		if err := check(block.Err); err != nil {
+			return p.wrap(err)
 		}
-		res, err := conn.Produce(req)
-		if err != nil {
-			return err
+		for _, box := range batches[p].finished {
+			box.End = block.Offset + int64(len(batches[p].Records))
 		}
-		for i, p := range led {
-			block := res.GetBlock(p.Topic, p.Index)
-			if block == nil {
-				return errIncomplete
-			}
-			if err := check(block.Err); err != nil {
-				return p.wrap(err)
-			}
-			for _, box := range finished[i] {
-				box.End = block.Offset + counts[i]
-			}
-		}
-		return nil
-	})
+	}
+	return nil
+}
+
+func (c *Client) produceRequest(led []Partition, batches map[Partition]cutBatch) *sarama.ProduceRequest {
+	req := &sarama.ProduceRequest{Version: 8, RequiredAcks: sarama.WaitForAll, Timeout: int32(c.Timeout.Milliseconds())}
+	for _, p := range led {
+		req.AddBatch(p.Topic, p.Index, batches[p].RecordBatch)
+	}
+	return req
 }
 
 // SendOffsets adds a group's offsets to the open transaction. They are the fence: the broker refuses
@@ -172,7 +157,7 @@ func (w *Writer) SendOffsets(offsets *Offsets) error {
 	}
 	return w.coordinate(groupNamed(g.Group), func(conn *sarama.Broker) error {
 		res, err := conn.TxnOffsetCommit(&sarama.TxnOffsetCommitRequest{
-			Version: 3, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, Topics: topics,
+			Version: 3, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.batcher.epoch, Topics: topics,
 			GroupID: g.Group, GenerationID: g.Number, MemberID: g.MemberID, GroupInstanceID: g.instanceID,
 		})
 		if err != nil {
@@ -190,7 +175,7 @@ func (w *Writer) BeginOffsets(group string) error {
 	w.addedGroup = true
 	return w.coordinate(w.name, func(conn *sarama.Broker) error {
 		res, err := conn.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
-			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, GroupID: group,
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.batcher.epoch, GroupID: group,
 		})
 		if err != nil {
 			return err
@@ -214,7 +199,7 @@ func (w *Writer) end(commit bool) error {
 	w.addedGroup = false
 	return w.coordinate(w.name, func(conn *sarama.Broker) error {
 		res, err := conn.EndTxn(&sarama.EndTxnRequest{
-			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.epoch, TransactionResult: commit,
+			Version: 2, TransactionalID: w.name.name, ProducerID: w.ID, ProducerEpoch: w.batcher.epoch, TransactionResult: commit,
 		})
 		if err != nil {
 			return err

@@ -3,10 +3,8 @@ package statement
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"bankbalance/internal/ledger"
 )
@@ -147,19 +145,4 @@ func (a *amountReader) learnMark(f *figure, line int) bool {
 		a.mark = '.'
 	}
 	return true
-}
-
-// isKorean reports whether the header is Korean: such files put the year first, and group thousands with commas.
-func (l *layout) isKorean() bool {
-	return slices.ContainsFunc(l.header, func(cell string) bool {
-		return strings.ContainsFunc(cell, func(r rune) bool { return unicode.Is(unicode.Hangul, r) })
-	})
-}
-
-// cellError names the line, the cell and its column before a reason that goes on as "is not an amount" does.
-func (l *layout) cellError(r *row, column int, reason error) error {
-	if isUndecoded(r.cell(column)) {
-		reason = fmt.Errorf("cannot be read: %w", errEncoding)
-	}
-	return lineError(r.line, "%.60q in column %s %w", r.cell(column), l.describe(column), reason)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // The header is looked for, and the columns' contents are judged, in this much of a table's start.
@@ -232,4 +233,19 @@ func (l *layout) freeColumns(test func(column int) bool) (columns []int) {
 		}
 	}
 	return columns
+}
+
+// isKorean reports whether the header is Korean: such files put the year first, and group thousands with commas.
+func (l *layout) isKorean() bool {
+	return slices.ContainsFunc(l.header, func(cell string) bool {
+		return strings.ContainsFunc(cell, func(r rune) bool { return unicode.Is(unicode.Hangul, r) })
+	})
+}
+
+// cellError names the line, the cell and its column before a reason that goes on as "is not an amount" does.
+func (l *layout) cellError(r *row, column int, reason error) error {
+	if isUndecoded(r.cell(column)) {
+		reason = fmt.Errorf("cannot be read: %w", errEncoding)
+	}
+	return lineError(r.line, "%.60q in column %s %w", r.cell(column), l.describe(column), reason)
 }

@@ -33,7 +33,7 @@ type xmlCell struct {
 func (w *workbook) readSheet(part string) (cells sheet, err error) {
 	var r xmlRow
 	var line int32
-	err = each(w, part, &r, func() error {
+	err = eachElement(w, part, &r, func() error {
 		line = max(line+1, r.Line)
 		column := -1
 		for _, c := range r.Cells {

@@ -77,7 +77,7 @@ func delimitedTables(text textFile) (tables []*table) {
 func scanDelimited(text *textReader, separator rune, visit func(*row) error) error {
 	reader := csv.NewReader(text)
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separator, -1, true
-	reader.LazyQuotes = true // banks leave quotes in descriptions; checkShape sees where one swallows rows
+	reader.LazyQuotes = true // banks leave quotes in descriptions; checkQuotes sees where one swallows rows
 	reader.TrimLeadingSpace = separator != '\t'
 	var r row
 	for {

@@ -82,7 +82,7 @@ func readWorkbook(file *io.SectionReader) (*workbook, error) {
 		room -= part.UncompressedSize64
 		book.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
 	}
-	if err := each(book, "xl/workbook.xml", &book.index, func() error { return nil }, "workbook"); err != nil {
+	if err := eachElement(book, "xl/workbook.xml", &book.index, func() error { return nil }, "workbook"); err != nil {
 		return nil, err
 	}
 	if err := book.readLinks(); err != nil {
@@ -100,7 +100,7 @@ func (w *workbook) readLinks() error {
 		Type   string `xml:"Type,attr"`
 		Target string `xml:"Target,attr"`
 	}
-	return each(w, "xl/_rels/workbook.xml.rels", &link, func() error {
+	return eachElement(w, "xl/_rels/workbook.xml.rels", &link, func() error {
 		part, absolute := strings.CutPrefix(link.Target, "/")
 		if !absolute {
 			part = path.Join("xl", part)
@@ -128,7 +128,7 @@ func (w *workbook) readStyles() error {
 		XMLName xml.Name
 		Formats []format `xml:",any"`
 	}
-	return each(w, part, &list, func() error {
+	return eachElement(w, part, &list, func() error {
 		for i, f := range list.Formats {
 			if list.XMLName.Local == "numFmts" {
 				custom[f.ID] = dateFormat.MatchString(f.Code)
@@ -154,15 +154,15 @@ func (w *workbook) readStrings() error {
 		return nil
 	}
 	var item richText
-	return each(w, part, &item, func() error {
+	return eachElement(w, part, &item, func() error {
 		w.strings = append(w.strings, item.String())
 		return nil
 	}, "si")
 }
 
-// each decodes every element with one of those names in a part into value, and calls visit after each.
+// eachElement decodes every element with one of those names in a part into value, and calls visit after each.
 // A part is read once, so that the limit on the unpacked size bounds the work.
-func each[T any](w *workbook, part string, value *T, visit func() error, elements ...string) error {
+func eachElement[T any](w *workbook, part string, value *T, visit func() error, elements ...string) error {
 	file, found := w.parts[strings.ToLower(part)]
 	if !found {
 		return fmt.Errorf("it is not an .xlsx file: it lacks %q", part)

@@ -12,28 +12,48 @@ func (r *reader) checkQuotes(row *row) error {
 		return nil
 	}
 	for i, cell := range row.cells {
-		if _, below, several := strings.Cut(cell, "\n"); several && r.hidesRow(below) {
+		if _, below, several := strings.Cut(cell, "\n"); several && (r.hidesRow(below) || r.joinsRows(row, i)) {
 			return r.cellError(row, i, errors.New("runs on into the next rows; close its quotation mark"))
 		}
 	}
 	return nil
 }
 
+// joinsRows reports whether a cell holds the end of one transaction and the start of the next, so that
+// the two pass for one. Each half, with the cells on its side, is then as wide as the whole.
+func (r *reader) joinsRows(row *row, column int) bool {
+	cell := row.cells[column]
+	end, _, _ := strings.Cut(cell, "\n")
+	start := cell[strings.LastIndexByte(cell, '\n')+1:]
+	upper := slices.Concat(row.cells[:column], splitLine(end, r.separator))
+	lower := slices.Concat(splitLine(start, r.separator), row.cells[column+1:])
+	width := min(len(row.cells), r.width)
+	return min(len(upper), len(lower)) >= width && r.looksLikeEntry(upper) && r.looksLikeEntry(lower)
+}
+
 // hidesRow reports whether text holds a line that, under some separator, looks like a transaction.
 func (r *reader) hidesRow(text string) bool {
 	for line := range strings.Lines(text) {
 		for _, separator := range separators {
-			cells := strings.Split(line, string(separator))
-			for i := range cells {
-				cells[i] = strings.Trim(cells[i], "\" \n")
-			}
-			if len(cells) >= min(r.width, 3) && len(cells) > 1 &&
-				(looksLikeData(cells) || !r.has(dateRole) && slices.ContainsFunc(cells, isFigure)) {
+			if cells := splitLine(line, separator); len(cells) >= min(r.width, 3) && r.looksLikeEntry(cells) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// splitLine splits at every separator, whatever the quotation marks say.
+func splitLine(line string, separator rune) []string {
+	cells := strings.Split(line, string(separator))
+	for i := range cells {
+		cells[i] = strings.Trim(cells[i], "\" \n")
+	}
+	return cells
+}
+
+func (l *layout) looksLikeEntry(cells []string) bool {
+	return len(cells) > 1 && (looksLikeData(cells) || !l.has(dateRole) && slices.ContainsFunc(cells, isFigure))
 }
 
 // checkWidth refuses a row with too many cells: an unquoted separator, as in 1,234.50, has moved them.
@@ -45,9 +65,7 @@ func (r *reader) checkWidth(row *row) error {
 	if r.separator == 0 || len(row.cells) <= named {
 		return nil
 	}
-	next := r.column[amountRole] + 1
-	moved := r.has(amountRole) && isFigure(row.cell(next)) &&
-		(len(row.cells) > r.width || r.separator == ',' && r.isFree(next) && !strings.ContainsAny(row.cell(next-1), ".,"))
+	moved := r.moneyHasMoved(row)
 	for named > 0 && r.header != nil && r.header[named-1] == "" {
 		named--
 	}
@@ -59,4 +77,25 @@ func (r *reader) checkWidth(row *row) error {
 			strings.Join(row.cells, string(r.separator)), len(row.cells), named, r.separator)
 	}
 	return nil
+}
+
+// moneyHasMoved tells, in a row wider than its header, a cell that was split from a mere separator at the end.
+func (l *layout) moneyHasMoved(r *row) bool {
+	wider := len(r.cells) > l.width
+	mayBeSplit := func(column int) bool { return l.separator == ',' && !strings.ContainsAny(r.cell(column), ".,") }
+	if !l.has(debitRole) || !l.has(creditRole) {
+		column := l.moneyColumn(r)
+		return isFigure(r.cell(column+1)) && (wider || l.isFree(column+1) && mayBeSplit(column))
+	}
+	left, right := min(l.column[debitRole], l.column[creditRole]), max(l.column[debitRole], l.column[creditRole])
+	switch {
+	case isFigure(r.cell(right + 1)):
+		return wider
+	case !isFigure(r.cell(right)):
+		return false
+	case isFigure(r.cell(left)):
+		thousands, _ := cutDigits(r.cell(right))
+		return wider || mayBeSplit(left) && r.cell(left) != "0" && len(thousands) == 3
+	}
+	return wider && left > l.column[dateRole]+2 // there is room for a split description and then an empty cell
 }

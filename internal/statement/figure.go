@@ -181,6 +181,11 @@ func isFigure(cell string) bool {
 	return point || comma
 }
 
+func isNegative(cell string) bool {
+	f, _ := splitFigure(cell)
+	return f.negative
+}
+
 // isBlank reports whether a money cell says "nothing": it is empty, or a dash with or without a currency.
 func isBlank(cell string) bool {
 	if cell == "" || firstDigit(cell) < len(cell) {

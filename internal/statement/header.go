@@ -127,14 +127,25 @@ func (l *layout) refuseTwins(choices Columns) error {
 		if !l.has(r) || choices.has(r) {
 			continue
 		}
-		taken := l.column[r]
-		if others := l.candidates(r); len(others) > 0 && r != accountRole && l.headings[others[0]].rank(r) == l.headings[taken].rank(r) ||
-			len(others) > 0 && strings.EqualFold(l.header[others[0]], l.header[taken]) {
-			return fmt.Errorf("the columns %s and %s could both be the %s; choose with --columns %s=%d or --columns %[4]s=%[6]d",
-				l.describe(taken), l.describe(others[0]), r, r, taken+1, others[0]+1)
+		for _, other := range l.candidates(r) {
+			if taken := l.column[r]; l.isTwin(r, other) {
+				return fmt.Errorf("the columns %s and %s could both be the %s; choose with --columns %s=%d or --columns %[4]s=%[6]d",
+					l.describe(taken), l.describe(other), r, r, taken+1, other+1)
+			}
 		}
 	}
 	return nil
+}
+
+func (l *layout) isTwin(r role, other int) bool {
+	taken := l.column[r]
+	switch {
+	case r == accountRole:
+		return strings.EqualFold(l.header[other], l.header[taken])
+	case r == amountRole && l.has(feeRole) && !l.has(balanceRole) && sections["net"].within(l.header[other]):
+		return true // one is before the fee and one after it, and no balance shows which moved the account
+	}
+	return l.headings[other].rank(r) == l.headings[taken].rank(r)
 }
 
 // findAccount takes "name" for the account only beside the record's own fields. In a statement it is the other party.

@@ -16,10 +16,8 @@ func (l *layout) infer(choices Columns) error {
 	if !l.has(signRole) && !choices.has(signRole) {
 		l.inferSign()
 	}
-	if !l.has(currencyRole) && !choices.has(currencyRole) && !l.known {
-		l.take(currencyRole, l.freeColumns(func(i int) bool {
-			return l.all(i, func(cell string) bool { return isCurrency(cell) && cell == strings.ToUpper(cell) })
-		}))
+	if !l.has(currencyRole) && !choices.has(currencyRole) {
+		l.take(currencyRole, l.freeColumns(l.holdsCurrencies))
 	}
 	if l.hasMoney() {
 		return nil
@@ -31,6 +29,14 @@ func (l *layout) take(r role, columns []int) {
 	if len(columns) > 0 {
 		l.column[r] = columns[0]
 	}
+}
+
+// holdsCurrencies reports whether a column gives the amounts' currency. In a known header it must have no name
+// and follow the amount, since one such as "Original currency" is about other sums.
+func (l *layout) holdsCurrencies(column int) bool {
+	unnamed := column >= len(l.header) || l.header[column] == ""
+	return (!l.known || unnamed && column == l.column[amountRole]+1) &&
+		l.all(column, func(cell string) bool { return isCurrency(cell) && cell == strings.ToUpper(cell) })
 }
 
 // inferDates takes the first column of dates: banks put the booking date there.
@@ -56,18 +62,27 @@ func (l *layout) inferSign() {
 		}
 		return l.holdsDirections(i)
 	})
-	if found = append(found, l.freeColumns(isKind)...); len(found) > 0 {
+	if found = slices.Concat(found, l.freeColumns(l.mixesDirections), l.freeColumns(isKind)); len(found) > 0 {
 		l.kind = found[0]
 	}
 }
 
 // holdsDirections reports whether a column is all words for directions. A column of one letter, or of kinds of card, is not.
 func (l *layout) holdsDirections(column int) bool {
-	if column < len(l.header) && sections["means of payment"].within(l.header[column]) {
-		return false
-	}
-	return l.all(column, func(cell string) bool { return directionOf(cell) != unstated }) &&
+	return !l.isMeansOfPayment(column) && l.all(column, func(cell string) bool { return directionOf(cell) != unstated }) &&
 		(!l.known || l.all(column, func(cell string) bool { return len(cell) > 1 }) || l.shows(column, moneyIn) && l.shows(column, moneyOut))
+}
+
+// mixesDirections reports whether a column has both "Deposit" and "Withdrawal" among other words, beside amounts
+// without signs. Those amounts are then not all money in.
+func (l *layout) mixesDirections(column int) bool {
+	negative, _ := l.share(l.column[amountRole], isNegative)
+	words, _ := l.share(column, func(cell string) bool { return len(cell) > 2 && directionOf(cell) == moneyOut })
+	return l.has(amountRole) && negative == 0 && words > 0 && l.shows(column, moneyIn) && !l.isMeansOfPayment(column)
+}
+
+func (l *layout) isMeansOfPayment(column int) bool {
+	return column < len(l.header) && sections["means of payment"].within(l.header[column])
 }
 
 func (l *layout) shows(column int, way direction) bool {
@@ -105,10 +120,7 @@ func (l *layout) isSurelyMoney(column int) bool {
 	if column >= len(l.headings) {
 		return true
 	}
-	negative, _ := l.share(column, func(cell string) bool {
-		f, _ := splitFigure(cell)
-		return f.negative
-	})
+	negative, _ := l.share(column, isNegative)
 	return !l.headings[column].inMinorUnits() && (negative > 0 || l.has(balanceRole) || l.has(signRole))
 }
 

@@ -89,7 +89,7 @@ func (r *reader) signAmount(row *row, m money) (ledger.Amount, signClass) {
 		return m.Amount, wordIn
 	case r.has(signRole):
 		return m.Amount, unknownWord
-	case word != "" && spendingWords.has(word):
+	case word != "" && (spendingWords.has(word) || spendingStems.within(word)):
 		return m.Amount, spendingKind
 	}
 	return m.Amount, barePositive

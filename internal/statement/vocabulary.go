@@ -21,6 +21,7 @@ var (
 	outWords      = sections["out"]
 	inWords       = sections["in"]
 	spendingWords = sections["spending"]
+	spendingStems = sections["spending stems"]
 	pendingWords  = sections["pending"]
 	voidWords     = sections["void"]
 	monthWords    = sections["months"]

@@ -113,8 +113,25 @@ func (r *reader) unbooked(row *row) string {
 			return skippedPending
 		}
 	}
-	if status := row.cell(r.column[statusRole]); status != "" && voidWords.has(status) {
+	if status := row.cell(r.column[statusRole]); status != "" {
+		return r.skipByStatus(status)
+	}
+	return ""
+}
+
+// skipByStatus also goes by the first word, as in "Declined: no funds", unless the column may hold any remark.
+func (l *layout) skipByStatus(status string) string {
+	var name heading
+	if column := l.column[statusRole]; column < len(l.headings) {
+		name = l.headings[column]
+	}
+	first, _, several := strings.Cut(status, " ")
+	byFirst := several && name.rank(statusRole) <= 1
+	switch {
+	case voidWords.has(status), byFirst && voidWords.has(first):
 		return skippedVoid
+	case byFirst && labelOf(first) == pendingLabel, sections["yes"].has(status) && sections["pending mark"].within(name.text):
+		return skippedPending
 	}
 	return ""
 }
@@ -199,6 +216,9 @@ func (r *reader) readUndated(e *entry, reason error) (skip string, err error) {
 	case r.isHeader(row):
 		r.underPending = false
 		return skippedHeader, nil
+	}
+	if strings.Trim(strings.Join(row.cells, ""), "*=_- ") == "" {
+		return skippedNote, nil // a ruled line
 	}
 	if skip := r.skipByWords(row, date); skip != "" {
 		return skip, nil

@@ -79,7 +79,7 @@ func (r *reader) onlyStatesBalance(e *entry) bool {
 		return true
 	}
 	descriptions := r.descriptions(e.row)
-	return len(descriptions) == 0 || slices.ContainsFunc(descriptions, sections["balance stems"].within)
+	return len(descriptions) == 0 || slices.ContainsFunc(descriptions, balanceStems.within)
 }
 
 func (r *reader) readTitle(row *row) error {
@@ -136,28 +136,11 @@ func (l *layout) skipByStatus(status string) string {
 	return ""
 }
 
-// labelIn returns the weightiest label among a row's descriptive cells.
-// The bare word "Balance" beside another description is a payment's reference, and no label.
-func (r *reader) labelIn(row *row) (found label) {
-	var cell string
-	for i := range row.cells {
-		if r.isFree(i) && row.cells[i] != "" {
-			if l := labelOf(row.cells[i]); l > found {
-				found, cell = l, row.cell(i)
-			}
-		}
-	}
-	if found == closingLabel && sections["balance stems"].has(cell) && len(r.descriptions(row)) > 1 {
-		return noLabel
-	}
-	return found
-}
-
 // descriptions lists the cells that have no role and hold words.
-func (r *reader) descriptions(row *row) (cells []string) {
-	for i := range row.cells {
-		if r.isFree(i) && strings.ContainsFunc(row.cells[i], unicode.IsLetter) {
-			cells = append(cells, row.cells[i])
+func (l *layout) descriptions(r *row) (cells []string) {
+	for i := range r.cells {
+		if l.isFree(i) && strings.ContainsFunc(r.cells[i], unicode.IsLetter) {
+			cells = append(cells, r.cells[i])
 		}
 	}
 	return cells

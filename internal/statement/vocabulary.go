@@ -18,14 +18,16 @@ type wordList map[string]int
 var (
 	sections = readSections(wordsFile)
 
-	outWords      = sections["out"]
-	inWords       = sections["in"]
-	spendingWords = sections["spending"]
-	spendingStems = sections["spending stems"]
-	pendingWords  = sections["pending"]
-	voidWords     = sections["void"]
-	monthWords    = sections["months"]
-	fillerWords   = sections["date filler"]
+	outWords       = sections["out"]
+	inWords        = sections["in"]
+	spendingWords  = sections["spending"]
+	spendingStems  = sections["spending stems"]
+	pendingWords   = sections["pending"]
+	voidWords      = sections["void"]
+	balanceStems   = sections["balance stems"]
+	qualifierWords = sections["qualifiers"]
+	monthWords     = sections["months"]
+	fillerWords    = sections["date filler"]
 )
 
 func readSections(text string) map[string]wordList {

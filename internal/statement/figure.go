@@ -5,6 +5,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"bankbalance/internal/ledger"
 )
 
 // A figure is a sum of money as a cell spells it, taken apart.
@@ -161,6 +163,23 @@ func isExponent(text string) bool {
 	}
 	digits, rest := cutDigits(text)
 	return digits != "" && rest == ""
+}
+
+func (f *figure) value(mark byte) (ledger.Amount, bool) {
+	number, ok := f.appendNumber(nil, mark)
+	if !ok {
+		return ledger.Amount{}, false
+	}
+	value, err := ledger.ParseAmount(number)
+	return value, err == nil
+}
+
+// roughValue is a cell's value under a decimal mark, or 0 if it has none.
+func roughValue(cell string, mark byte) (value ledger.Amount) {
+	if f, ok := splitFigure(cell); ok {
+		value, _ = f.value(mark)
+	}
+	return value
 }
 
 // marks reports with which decimal marks the figure is well formed.

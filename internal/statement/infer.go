@@ -168,16 +168,6 @@ func (l *layout) movesBy(balance, plus, minus int) bool {
 	return false
 }
 
-// roughValue is a cell's value under a decimal mark, or 0 if it has none.
-func roughValue(cell string, mark byte) (value ledger.Amount) {
-	if f, ok := splitFigure(cell); ok {
-		if number, ok := f.appendNumber(nil, mark); ok {
-			value, _ = ledger.ParseAmount(number)
-		}
-	}
-	return value
-}
-
 func magnitude(a ledger.Amount) ledger.Amount {
 	if a.Sign() < 0 {
 		return a.Neg()

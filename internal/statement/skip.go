@@ -161,13 +161,16 @@ func (r *reader) skipLabelled(row *row, l label) string {
 	}
 }
 
-// noteOpening keeps the row's sums. One of them may show the sign of the oldest transaction.
+// noteOpening keeps the row's sums, under either decimal mark. One of them may show the sign of the oldest transaction.
 func (r *reader) noteOpening(row *row) {
 	for i := range row.cells {
-		if len(r.openings) < sampleRows && isFigure(row.cell(i)) && !isDate(row.cell(i)) {
-			amounts := r.amounts // a title settles nothing for the rows
-			if m, err := amounts.read(row, i); err == nil {
-				r.openings = append(r.openings, m.Amount)
+		f, ok := splitFigure(row.cell(i))
+		if !ok || len(r.openings) >= sampleRows || isDate(row.cell(i)) {
+			continue
+		}
+		for _, mark := range []byte(".,") {
+			if value, ok := f.value(mark); ok {
+				r.openings = append(r.openings, value)
 			}
 		}
 	}

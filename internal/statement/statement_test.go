@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -252,6 +253,19 @@ func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
 		t.Errorf("%d rows of %d accounts, with the temporary file %v", n, file.Accounts, file.spool.file)
 	}
 	wantRefusal(t, content.String()+"a,x,2024-03-14\n", Options{}, "line 20002")
+}
+
+func TestOpeningBalancesDoNotEachReadTheFile(t *testing.T) {
+	content := "Date,Description,Amount\n" + strings.Repeat("2024-03-14,Opening balance,\"1,000\"\n", 100) + "2024-03-15,Shop,-5\n"
+	var passes atomic.Int32
+	wantRead(t, content, Options{Account: "main", Progress: func(done, _ int64) {
+		if done == 0 {
+			passes.Add(1)
+		}
+	}}, "-5@2024-03-15")
+	if n := passes.Load(); n > 10 {
+		t.Errorf("the file was started %d times", n)
+	}
 }
 
 func TestCensusPastItsSet(t *testing.T) {

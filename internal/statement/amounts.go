@@ -36,6 +36,8 @@ func (a *amountReader) read(r *row, column int) (m money, err error) {
 		m.marked, err = a.readText(cell, r.line)
 	case kind == floatCell || kind == dateCell:
 		err = a.readFloat(cell, column == a.column[balanceRole])
+	case kind == nestedCell:
+		err = errNested
 	default:
 		a.number = append(a.number[:0], cell...)
 	}

@@ -104,6 +104,8 @@ func (l *layout) inferMoney(choices Columns) error {
 	switch {
 	case l.hasMoney():
 		return nil
+	case len(numbers) == 0 && l.json:
+		return errNoField
 	case len(numbers) == 0:
 		return errNoTable
 	}

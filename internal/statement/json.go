@@ -14,6 +14,12 @@ import (
 // jsonStart tells JSON, also under a comment or a code fence, from a title in brackets.
 var jsonStart = regexp.MustCompile("^((//|```).*\\s*)?(\\{\\s*[\"'}]|\\[\\s*[{\\]])")
 
+var (
+	errNested  = errors.New("is neither a string nor a number")
+	errNoField = errors.New("found no field of amounts; name it with --columns amount=FIELD or, " +
+		"if the transactions are inside another object, save their array alone")
+)
+
 // openJSON reads objects, one after another or in arrays, as rows. The first row holds every field's name.
 func openJSON(text textFile) (*table, error) {
 	header := row{line: 1}

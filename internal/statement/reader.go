@@ -181,7 +181,7 @@ func (r *reader) readName(row *row, role role) (string, error) {
 	case len(name) > ledger.MaxNameBytes:
 		reason = fmt.Errorf("is longer than the %d bytes that an %s may have", ledger.MaxNameBytes, role)
 	case row.kind(column) == nestedCell:
-		reason = errors.New("is neither a string nor a number")
+		reason = errNested
 	case len(name) > 1 && isMark(name[1]) && !r.json && roundedName.MatchString(name) && (role == idRole || r.options.Account == ""):
 		reason = errors.New("has lost digits in a spreadsheet; export the column as text")
 	default:

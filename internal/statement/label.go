@@ -104,6 +104,8 @@ func (l *layout) labelIn(r *row) (found label) {
 	hasPayee := len(l.descriptions(r)) > 1
 	goesOn := slices.ContainsFunc(strings.Fields(rest), func(word string) bool { return !hasDigit(word) && !isQualifier(word) })
 	switch digits, _ := cutDigits(rest); {
+	case hasPayee && exactLabel(name) == noLabel: // "Final balance May"
+		return noLabel
 	case isDate(number) || isDate(rest):
 	case found == totalLabel && hasPayee && goesOn: // "Gesamtbetrag 45,00 Rechnung 77"
 		return totalOrPayeeLabel

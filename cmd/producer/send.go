@@ -16,6 +16,8 @@ import (
 // standardInput is the file name that stands for it.
 const standardInput = "-"
 
+var errStopped = errors.New("stopped; nothing was sent")
+
 type sendCommand struct {
 	Files        []string    `arg:"" optional:"" name:"file" help:"CSV, TSV, .xlsx or JSON files. Without one, JSON lines are read from standard input."`
 	To           destination `embed:""`
@@ -74,7 +76,7 @@ func (c *sendCommand) Run(ctx context.Context) error {
 	for i, path := range c.Files {
 		file, err := c.check(ctx, path)
 		if ctx.Err() != nil {
-			return errors.New("stopped; nothing was sent")
+			return errStopped
 		} else if err != nil {
 			return fmt.Errorf("%s: %w. Nothing was sent", path, err)
 		}
@@ -97,7 +99,7 @@ func (c *sendCommand) sendFiles(ctx context.Context, files []*statement.File) er
 	start := time.Now()
 	out, err := c.open(ctx)
 	if ctx.Err() != nil && err != nil {
-		return errors.New("stopped; nothing was sent")
+		return errStopped
 	} else if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"bankbalance/internal/cli"
@@ -17,20 +18,17 @@ import (
 
 // sendLines sends standard input, or with --raw any file, a line at a time.
 func (c *sendCommand) sendLines(ctx context.Context) error {
-	inputs := []*os.File{os.Stdin}
-	if len(c.Files) > 0 {
-		inputs = nil
-	}
-	for _, path := range c.Files {
-		input := os.Stdin
-		if path != standardInput {
-			var err error
-			if input, err = os.Open(path); err != nil {
-				return err
-			}
-			defer input.Close()
+	inputs := slices.Repeat([]*os.File{os.Stdin}, max(len(c.Files), 1))
+	for i, path := range c.Files {
+		if path == standardInput {
+			continue
 		}
-		inputs = append(inputs, input)
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		inputs[i] = file
 	}
 	start := time.Now()
 	out, err := c.open(ctx)

@@ -32,12 +32,13 @@ type reader struct {
 	openings  []ledger.Amount // the opening balances that the file states
 	lessFees  bool            // the fee column is not in the amounts yet
 	onlyOwner string          // what the account column holds, under --account
+	spending  map[string]bool // see isSpending
 	footer
 }
 
 func newReader(l *layout, options *Options) *reader {
 	r := &reader{
-		layout: l, options: options,
+		layout: l, options: options, spending: map[string]bool{},
 		amounts: amountReader{layout: l, mark: options.DecimalMark},
 		dates:   dateReader{layout: l, order: options.DateOrder, zone: options.Zone, epochs: l.hasRecordTimes()},
 	}

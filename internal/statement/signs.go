@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"bankbalance/internal/ledger"
 )
@@ -89,10 +90,22 @@ func (r *reader) signAmount(row *row, m money) (ledger.Amount, signClass) {
 		return m.Amount, wordIn
 	case r.has(signRole):
 		return m.Amount, unknownWord
-	case word != "" && (spendingWords.has(word) || spendingStems.within(word)):
+	case word != "" && r.isSpending(word):
 		return m.Amount, spendingKind
 	}
 	return m.Amount, barePositive
+}
+
+// isSpending remembers its answers, since a file has few kinds and looking for stems is slow.
+func (r *reader) isSpending(kind string) bool {
+	const remembered = 256
+	is, known := r.spending[kind]
+	if !known {
+		if is = spendingWords.has(kind) || spendingStems.within(kind); len(r.spending) < remembered {
+			r.spending[strings.Clone(head(kind))] = is
+		}
+	}
+	return is
 }
 
 func markedClass(m money) signClass {

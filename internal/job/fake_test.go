@@ -49,7 +49,8 @@ func (f *fakeTask) process(r stream.Record) (_ stream.Outcome, reason string) {
 		return outcome, ""
 	}
 	rejection, ok := errors.AsType[*stream.Rejection](err)
-	if !ok || f.writes > 0 || len(f.output) > before {
+	_, isJoin := f.processor.(*joiner) // it keeps a value whose row it cannot make
+	if changed := f.writes > 0 || len(f.output) > before; !ok || (changed && !isJoin) {
 		panic("not a rejection before any change: " + err.Error())
 	}
 	return stream.Dead, rejection.Reason

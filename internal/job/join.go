@@ -145,9 +145,11 @@ func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error
 		return stream.Skipped, nil
 	}
 	own.value, own.partition, own.timestamp = r.Value, r.Partition, r.Timestamp
-	hasRow, err := j.emitRow(t, r, sides[0].value, sides[1].value)
-	if err != nil {
-		return stream.Dead, err
+	// The side takes the value even if no row can be made: the fault may be the other side's,
+	// and the tables must not depend on the order in which the two came.
+	hasRow, noRow := j.emitRow(t, r.Key, sides[0].value, sides[1].value)
+	if _, rejected := errors.AsType[*stream.Rejection](noRow); noRow != nil && !rejected {
+		return stream.Dead, noRow
 	}
 	if hadRow := own.toggle != other.toggle; hadRow && !hasRow {
 		if err := t.Emit(r.Key, nil); err != nil {
@@ -157,10 +159,13 @@ func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error
 	own.toggle = other.toggle != hasRow
 	j.packedValue = own.pack(j.packedValue[:0])
 	t.Put(j.sideKey(r.Input, r.Key), j.packedValue)
+	if noRow != nil && r.Value != nil { // a row that cannot do without a deleted side just ends
+		return stream.Dead, noRow
+	}
 	return stream.Counted, nil
 }
 
-// admit refuses what no row could be made of, before it is stored and spoils the other side's changes.
+// admit refuses what no table can hold, whatever the other side has.
 func (j *joiner) admit(t stream.Task, r *stream.Record) error {
 	switch {
 	case r.Key == nil:
@@ -171,20 +176,19 @@ func (j *joiner) admit(t stream.Task, r *stream.Record) error {
 	return t.Fits(1+len(r.Key), sideHeadBytes+len(r.Value))
 }
 
-// emitRow writes the key's row if it has one. A delete is never rejected: a row that cannot do without the side ends.
-func (j *joiner) emitRow(t stream.Task, r *stream.Record, left, right []byte) (hasRow bool, err error) {
+// emitRow writes the key's row if it has one. A *stream.Rejection says why the row cannot be made.
+func (j *joiner) emitRow(t stream.Task, key, left, right []byte) (written bool, err error) {
 	if !j.kind.hasRow(left, right) {
 		return false, nil
 	}
-	if hasRow, err = j.makeRow(r.Key, left, right); err != nil {
-		err = stream.Reject(BadExpression, "--value: %v", err)
-	} else if hasRow {
-		err = t.Emit(r.Key, j.row)
-	}
-	if _, rejected := errors.AsType[*stream.Rejection](err); rejected && r.Value == nil {
+	switch made, err := j.makeRow(key, left, right); {
+	case err != nil:
+		return false, stream.Reject(BadExpression, "--value: %v", err)
+	case !made:
 		return false, nil
 	}
-	return hasRow, err
+	err = t.Emit(key, j.row)
+	return err == nil, err
 }
 
 func (j *joiner) makeRow(key, left, right []byte) (ok bool, err error) {

@@ -66,15 +66,19 @@ func TestJoinStories(t *testing.T) {
 		"nil is no row, and empty text is one": {Left, `right`, steps{
 			{"left a", ""}, {"right b", "k=b"}, {"right ", "k="}, {"right", "k gone"}, {"left", ""},
 		}},
-		"a failing change is a dead letter and changes nothing": {Inner, `int(left) + int(right)`, steps{
-			{"left 1", ""}, {"right 2", "k=3"}, {"left x", BadExpression}, {"right 5", "k=6"},
+		"no row is made of a value that has been replaced": {Inner, `int(left) + int(right)`, steps{
+			{"left 1", ""}, {"right 2", "k=3"}, {"left x", BadExpression + " k gone"}, {"right 5", BadExpression}, {"left 2", "k=7"},
+		}},
+		"a good value outlives the other side's bad one": {Inner, `int(left) + int(right)`, steps{
+			{"left x", ""}, {"right 2", BadExpression}, {"left 1", "k=3"},
 		}},
 		"a delete takes effect although the expression fails": {Left, `int(left) + int(right)`, steps{
 			{"right 2", ""}, {"left 1", "k=3"}, {"right", "k gone"}, {"right", ""}, {"left 4", BadExpression}, {"left", ""},
 		}},
 		"a row that is too large": {Outer, `right == nil ? repeat(left, 50) : left + right`, steps{
-			{"right b", "k=b"}, {"left " + long, "k=" + long + "b"}, {"right " + long, stream.TooLarge},
-			{"left " + long + long, stream.TooLarge}, {"right", "k gone"}, {"left", ""},
+			{"right b", "k=b"}, {"left " + long, "k=" + long + "b"}, {"right " + long, stream.TooLarge + " k gone"},
+			{"left " + long + long, stream.TooLarge}, {"left a", "k=a" + long}, {"left " + long, stream.TooLarge + " k gone"},
+			{"right", ""}, {"left", ""},
 		}},
 		"bytes pass through an expression":   {Inner, `left + right`, steps{{"left \xff", ""}, {"right \xfe", "k=\xff\xfe"}}},
 		"the default row holds no raw bytes": {Inner, ``, steps{{"left \xff", NotText}, {"right b", ""}}},
@@ -92,7 +96,7 @@ func TestJoinStories(t *testing.T) {
 					r.Input = 1
 				}
 				_, reason := task.process(r)
-				if got := reason + task.taken(); got != step[1] {
+				if got := strings.TrimSpace(reason + " " + task.taken()); got != step[1] {
 					t.Fatalf("%q gave %q, want %q", step[0], got, step[1])
 				}
 			}

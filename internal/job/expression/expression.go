@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
 )
@@ -38,6 +38,7 @@ type Program struct {
 	code      *vm.Program
 	variables []string // by position; "" where the expression does not use one
 	jsonAt    int      // the position of the text behind `json`, or -1
+	fields    []string // see document
 	canonical string
 }
 
@@ -65,7 +66,7 @@ func compile(source string, scope Scope) (*Program, error) {
 	if _, err := expr.Compile(source, checks...); err != nil {
 		return nil, err
 	}
-	tree, err := parser.Parse(source)
+	canonical, err := spell(source)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func compile(source string, scope Scope) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{code: code, variables: make([]string, len(scope.Variables)), jsonAt: -1, canonical: tree.Node.String()}
+	p := &Program{code: code, variables: make([]string, len(scope.Variables)), jsonAt: -1, fields: patch.jsonFields(), canonical: canonical}
 	for i, name := range scope.Variables {
 		if patch.used[name] {
 			p.variables[i] = name
@@ -104,7 +105,7 @@ func (s Scope) options(text types.Type) []expr.Option {
 	}
 }
 
-// String spells the expression without its writer's spacing and choice of quotes.
+// String spells the expression so that it means the same, where it can without its writer's spacing and choice of quotes.
 func (p *Program) String() string { return p.canonical }
 
 // A Runner runs a program for one goroutine.
@@ -117,7 +118,7 @@ type Runner struct {
 
 // Runner returns a new runner.
 func (p *Program) Runner() *Runner {
-	r := &Runner{program: p}
+	r := &Runner{program: p, document: document{fields: p.fields, picked: map[string]any{}}}
 	r.env = map[string]any{documentVariable: &r.document}
 	return r
 }
@@ -145,6 +146,7 @@ func (r *Runner) Append(dst []byte, arguments ...[]byte) (_ []byte, ok bool, err
 	return dst, true, err
 }
 
+// run's result may share the arguments' bytes, so it must not outlive the call of Test or Append.
 func (r *Runner) run(arguments [][]byte) (any, error) {
 	for i, name := range r.program.variables {
 		switch {
@@ -152,7 +154,7 @@ func (r *Runner) run(arguments [][]byte) (any, error) {
 		case arguments[i] == nil:
 			r.env[name] = nil
 		default:
-			r.env[name] = string(arguments[i])
+			r.env[name] = borrow(arguments[i])
 		}
 	}
 	if i := r.program.jsonAt; i >= 0 {
@@ -164,6 +166,9 @@ func (r *Runner) run(arguments [][]byte) (any, error) {
 	}
 	return result, nil
 }
+
+// borrow returns bytes as a string, without a copy. It is good while they do not change.
+func borrow(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
 
 // goWords puts the Go types in the library's messages into the expression's own terms.
 var goWords = strings.NewReplacer("<nil>", "nil", "expression.fraction", "float", "map[string]interface {}", "map", "[]interface {}", "array")

@@ -76,6 +76,10 @@ func TestResults(t *testing.T) {
 		`json.text + json.text`:                                    "12.5012.50",
 		`json.text < json.o.y`:                                     "true",
 		`json.missing?.deeper ?? key ?? "none"`:                    "none",
+		`[json.a, len(json), "big" in json]`:                       "[0.1,7,true]",
+		`[json.a, json["te" + "xt"], json?.b, json["o"].y]`:        `[0.1,"12.50",0.2,"é"]`,
+		`let j = json; [json.a, j.b]`:                              "[0.1,0.2]",
+		`-1 < -json.a < -0.05 * 1`:                                 "true",
 		`json.missing`:                                             "nil",
 		`date("2021-04-14") + duration("1h") * 2`:                  "2021-04-14T02:00:00Z",
 		`duration("90m").Hours() == 1.5`:                           "true",
@@ -102,6 +106,14 @@ func TestFailures(t *testing.T) {
 		{`json`, "\"\xff\"", "not valid JSON"},
 		{`json`, `{"a":1,"a":2}`, "twice"},
 		{`json`, strings.Repeat("[", 1<<20), "limit of 128"},
+		{`json.a`, `{"a":1,"b":{"c":1,"\u0063":2}}`, `"c" is given twice`},
+		{`json.a`, `{"a":1,"b":[1,]}`, "not valid JSON"},
+		{`json.a`, `{"a":1,`, "not valid JSON"},
+		{`json.a`, `{"a":1,2:3}`, "not valid JSON"},
+		{`json.a`, "{\"a\":1,\"b\":\"\xff\"}", "not valid JSON"},
+		{`json.a`, `{"a":` + strings.Repeat("[", 1<<20), "limit of 128"},
+		{`json.a`, `{"a":1,"b":` + strings.Repeat("[", 1<<20), "not valid JSON"},
+		{`1 / 0`, ``, "division by zero"},
 		{`json`, `1e999999999999999999999`, "1000 digits"},
 		{`json`, strings.Repeat("9", 1<<20), "1000 digits"},
 		{`json ** 99999999`, `2`, "1000 digits"},
@@ -152,17 +164,61 @@ func TestJSONIsParsedOnlyWhenItIsReached(t *testing.T) {
 }
 
 func TestARunnerForgetsTheLastRecord(t *testing.T) {
-	program, err := Compile(`key != nil ? true : json?.a`, recordScope)
-	if err != nil {
-		t.Fatal(err)
-	}
-	runner := program.Runner()
+	runner := compiled(t, `key != nil ? true : json?.a`).Runner()
 	var got []string
 	for _, record := range [][2][]byte{{{}, nil}, {nil, []byte(`{"a":false}`)}, {nil, nil}, {nil, []byte(`{"a":true}`)}} {
 		got = append(got, fmt.Sprint(runner.Test(record[:]...)))
 	}
 	if got, want := strings.Join(got, "; "), "true <nil>; false <nil>; false the result is nil, not true or false; true <nil>"; got != want {
 		t.Fatal(got)
+	}
+}
+
+func TestAFieldIsForgottenWithItsRecord(t *testing.T) {
+	runner, got := compiled(t, `json.a ?? "-"`).Runner(), []byte{}
+	for _, value := range []string{`{"a":"x"}`, `{"b":{"a":"y"}}`, `{"\u0061":{"b":1}}`, `{}`} {
+		got, _, _ = runner.Append(got, nil, []byte(value))
+	}
+	if string(got) != `x-{"b":1}-` {
+		t.Fatal(string(got))
+	}
+}
+
+// A job halts when the spelling changes, and tells its user to go on with the stored one.
+func TestTheSpellingKeepsTheMeaning(t *testing.T) {
+	for source, want := range map[string]string{
+		`key+'-'+ value[ :2]`:           `key + "-" + value[:2]`,
+		`0 < json['a'] < 1.50 * 2.0`:    `0 < json.a && json.a < 1.5 * 2`,
+		`(key + value)[:2]`:             `(key + value)[:2]`,
+		`(json.ok ? json.a : json.b).c`: `(json.ok ? json.a : json.b).c`,
+		`json > 0.30000000000000000001`: `json > 0.30000000000000000001`,
+	} {
+		if got := compiled(t, source).String(); got != want {
+			t.Errorf("%s is spelled %s, want %s", source, got, want)
+		}
+	}
+}
+
+func compiled(t testing.TB, source string) *Program {
+	program, err := Compile(source, recordScope)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+func BenchmarkTest(b *testing.B) {
+	key, value := []byte("kakao"), []byte(`{"name":"kakao","amount":142.25,"time":"2021-04-14T12:00:00.123456Z"}`)
+	for _, source := range []string{`len(value) >= 5`, `json.amount > 100`, `json.amount > -0.5`, `json.name == key`, `len(json) == 3`} {
+		b.Run(source, func(b *testing.B) {
+			runner := compiled(b, source).Runner()
+			b.ReportAllocs()
+			for b.Loop() {
+				if passed, err := runner.Test(key, value); !passed {
+					b.Fatal(passed, err)
+				}
+			}
+		})
 	}
 }
 

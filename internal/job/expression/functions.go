@@ -202,9 +202,9 @@ func extreme(sign int) function {
 	}
 }
 
-func spelling(spell func(dst []byte, v any) ([]byte, error)) function {
+func spelling(appendValue func(dst []byte, v any) ([]byte, error)) function {
 	return func(a ...any) (any, error) {
-		text, err := spell(nil, a[0])
+		text, err := appendValue(nil, a[0])
 		return string(text), err
 	}
 }

@@ -113,6 +113,9 @@ func nearest(v any) (float64, bool) {
 
 // compare orders two numbers.
 func compare(a, b any) int {
+	if a == b { // a number has one spelling
+		return 0
+	}
 	x, okX := nearest(a)
 	if y, okY := nearest(b); okX && okY && x != y {
 		return cmp.Compare(x, y)

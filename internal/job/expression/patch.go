@@ -16,15 +16,31 @@ const (
 // A patcher replaces what the library would get wrong with calls to functions.
 // It sees children before their parents, and the b of a < b < c twice, the second time with its own changes.
 type patcher struct {
-	source []rune
-	scope  Scope
-	used   map[string]bool
-	texts  map[ast.Node]bool // nodes that cannot be numbers
-	err    *file.Error
+	source  []rune
+	scope   Scope
+	used    map[string]bool
+	texts   map[ast.Node]bool            // nodes that cannot be numbers
+	numbers map[ast.Node]any             // nodes whose number is known, with that number
+	json    map[ast.Node]*ast.StringNode // each use of json, with the one field that it asks for, or nil
+	err     *file.Error
 }
 
 func newPatcher(source string, scope Scope) *patcher {
-	return &patcher{source: []rune(source), scope: scope, used: map[string]bool{}, texts: map[ast.Node]bool{}}
+	return &patcher{
+		source: []rune(source), scope: scope, used: map[string]bool{},
+		texts: map[ast.Node]bool{}, numbers: map[ast.Node]any{}, json: map[ast.Node]*ast.StringNode{},
+	}
+}
+
+// jsonFields lists the fields of json that the expression names, or nil if it uses json in any other way.
+func (p *patcher) jsonFields() (fields []string) {
+	for _, field := range p.json {
+		if field == nil {
+			return nil
+		}
+		fields = append(fields, field.Value)
+	}
+	return fields
 }
 
 // Visit implements ast.Visitor.
@@ -34,16 +50,23 @@ func (p *patcher) Visit(node *ast.Node) {
 		p.identifier(node, n)
 	case *ast.StringNode:
 		p.texts[n] = true
+	case *ast.IntegerNode:
+		p.numbers[n] = n.Value
 	case *ast.FloatNode:
-		at := n.Location()
-		exact, err := parseNumber(strings.ReplaceAll(string(p.source[at.From:at.To]), "_", ""))
+		exact, err := readFloat(p.source, n)
 		if err != nil {
-			p.err = &file.Error{Location: at, Message: err.Error()}
+			p.err = &file.Error{Location: n.Location(), Message: err.Error()}
 		}
-		call(node, "float", &ast.ConstantNode{Value: exact})
+		p.number(node, exact)
+	case *ast.MemberNode:
+		if _, ofJSON := p.json[n.Node]; ofJSON {
+			p.json[n.Node], _ = n.Property.(*ast.StringNode)
+		}
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
-			call(node, "*", &ast.IntegerNode{Value: -1}, n.Node)
+			minusOne := &ast.IntegerNode{Value: -1}
+			p.numbers[minusOne] = -1
+			p.operate(node, "*", minusOne, n.Node)
 		}
 	case *ast.BinaryNode:
 		p.binary(node, n)
@@ -67,7 +90,31 @@ func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
 		p.err = &file.Error{Location: n.Location(), Message: "unknown name $env"}
 	case n.Value == jsonVariable && p.scope.JSON != "":
 		call(node, "parsed", &ast.IdentifierNode{Value: documentVariable})
+		p.json[*node] = nil
 	}
+}
+
+// readFloat reads a number as it was written: the node has only the nearest float64.
+func readFloat(source []rune, n *ast.FloatNode) (any, error) {
+	at := n.Location()
+	return parseNumber(strings.ReplaceAll(string(source[at.From:at.To]), "_", ""))
+}
+
+// number puts a number in a node's place. The call hides its Go type from the library's check.
+func (p *patcher) number(node *ast.Node, value any) {
+	call(node, "float", &ast.ConstantNode{Value: value})
+	p.numbers[*node] = value
+}
+
+// operate applies an operator. Arithmetic on known numbers is done here, not for each record.
+func (p *patcher) operate(node *ast.Node, operator string, left, right ast.Node) {
+	if a, b := p.numbers[left], p.numbers[right]; a != nil && b != nil {
+		if result, err := functions[operator](a, b); err == nil && isNumber(result) {
+			p.number(node, result)
+			return
+		}
+	}
+	call(node, operator, left, right)
 }
 
 func (p *patcher) binary(node *ast.Node, n *ast.BinaryNode) {
@@ -82,7 +129,7 @@ func (p *patcher) binary(node *ast.Node, n *ast.BinaryNode) {
 	case functions[n.Operator] == nil || text:
 	case isInt(n.Left) && isInt(n.Right) && strings.ContainsAny(n.Operator, "<>"):
 	default:
-		call(node, n.Operator, n.Left, n.Right)
+		p.operate(node, n.Operator, n.Left, n.Right)
 	}
 }
 

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,10 +24,8 @@ func TestCountFollowsANaiveModel(t *testing.T) {
 				want = fmt.Sprintf("%s=%d", word, counts[word])
 			}
 			task.process(stream.Record{Value: []byte(word)})
-			got := task.taken()
-			count, err := ReadCount(task, []byte(word))
-			if got != want || count != counts[word] || errors.Is(err, ErrNotFound) != (count == 0) || !slices.Equal(task.forwarded, forwarded) {
-				t.Fatalf("wrote %q, read %d (%v) and forwarded %q; want %q and %q", got, count, err, task.forwarded, want, forwarded)
+			if got := task.taken(); got != want || !slices.Equal(task.forwarded, forwarded) {
+				t.Fatalf("wrote %q and forwarded %q; want %q and %q", got, task.forwarded, want, forwarded)
 			}
 		}
 	})

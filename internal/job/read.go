@@ -16,20 +16,8 @@ type View interface {
 	Scan(prefix, from []byte, limit int) ([]stream.Row, error)
 }
 
-// ErrNotFound means that the view has no such key or account.
-var ErrNotFound = errors.New("there is no committed record with this key")
-
-// ReadCount returns a group's count in the count job. It fails with ErrNotFound.
-func ReadCount(v View, key []byte) (int64, error) {
-	row, err := v.Row(key)
-	if err == nil && row == nil {
-		err = ErrNotFound
-	}
-	if err != nil {
-		return 0, err
-	}
-	return unpackCount(row)
-}
+// ErrNotFound means that the view has no such account.
+var ErrNotFound = errors.New("there is no committed record of this account")
 
 // A Range asks for the first Limit windows or sessions that overlap the time from From up to, but without, To.
 type Range struct {

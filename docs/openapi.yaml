@@ -18,7 +18,8 @@ paths:
       summary: A page of all accounts, in the byte order of their names
       parameters: &listParameters
         - { name: prefix, in: query, description: Only keys that begin with this., schema: { type: string } }
-        - { name: after, in: query, description: Only keys after this one., schema: { type: string } }
+        - { name: after, in: query, description: Only keys after this one. Empty is the list's start., schema: { type: string } }
+        - { name: from, in: query, description: Only this key and those after it., schema: { type: string } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
       responses:
         "200":

@@ -177,7 +177,7 @@ func (j *job) startOther(args ...string) *instance {
 func TestCountsAreServed(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
-	for _, word := range []string{"marvin", "zaphod", "marvin", "b\xffd"} {
+	for _, word := range []string{"marvin", "zaphod", "marvin", "b\xffd", ""} {
 		j.Send(j.in, testkit.Record("", word))
 	}
 	count := []string{"count", "--from", j.in, "--by", "value"}
@@ -186,6 +186,8 @@ func TestCountsAreServed(t *testing.T) {
 		c.awaitSpread(2, j.partitions, 0)
 		c.wantBody("/v1/counts/marvin", `{"key":"marvin","count":2,"stale":false}`)
 		c.wantBody("/v1/counts/b%FFd", `{"key":"b�d","escaped":"b%FFd","count":1,"stale":false}`)
+		c.wantBody("/v1/counts?limit=1", `{"counts":[{"key":"","count":1}],"next":"/v1/counts?from=%00&limit=1","stale":false}`)
+		c.wantBody("/v1/counts?from=%00&limit=1", `{"counts":[{"key":"b�d","escaped":"b%FFd","count":1}],"next":"/v1/counts?after=b%FFd&from=%00&limit=1","stale":false}`)
 		c.wantBody("/v1/counts?after=b%FFd&limit=1", `{"counts":[{"key":"marvin","count":2}],"next":"/v1/counts?after=marvin&limit=1","stale":false}`)
 		if a := c.settled("/v1/counts/marvin/owner"); a.Partition != j.home("marvin") || a.Owner == "" {
 			t.Errorf("marvin is placed as %v", a)

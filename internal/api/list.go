@@ -73,9 +73,9 @@ func (s *Server) list(q *question) reply {
 }
 
 func (s *Server) excerptReader(q *question, n int) reader {
-	prefix, from := []byte(q.query.Get("prefix")), []byte(q.query.Get("after"))
-	if len(from) > 0 {
-		from = append(from, 0)
+	prefix, from := []byte(q.query.Get("prefix")), []byte(q.query.Get("from"))
+	if after := q.query.Get("after"); after != "" {
+		from = []byte(max(string(from), after+"\x00"))
 	}
 	return func(v *stream.View) ([]byte, error) {
 		rows, err := v.Rows(prefix, from, n)
@@ -130,7 +130,11 @@ func (s *Server) listPage(q *question, all *excerpt, limit int) []byte {
 	var more continuation
 	if len(all.Entries) > limit {
 		all.Entries = all.Entries[:limit]
-		more.Next = new(q.with(q.ctx, "after", string(all.Entries[limit-1].Key)).link())
+		parameter, key := "after", string(all.Entries[limit-1].Key)
+		if key == "" { // an empty after is the list's start
+			parameter, key = "from", "\x00"
+		}
+		more.Next = new(q.with(q.ctx, parameter, key).link())
 	}
 	objects := make([]jsontext.Value, len(all.Entries))
 	for i, e := range all.Entries {

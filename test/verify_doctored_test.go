@@ -108,6 +108,7 @@ func TestVerifyFindsWhatWasDoctored(t *testing.T) {
 		"a letter twice":       {skipping("bad", "bad_json", "bad_json"), "has a second dead letter"},
 		"a wrong reason":       {skipping("bad", "bad_time"), `dead as "bad_time", but its fault is bad_json`},
 		"a good record buried": {skipping(`{"amount":5}`, "bad_amount"), `is good, but is dead as "bad_amount"`},
+		"a small record large": {skipping(`{"amount":5}`, "too_large"), `is good, but is dead as "too_large"`},
 		"a conflict dropped":   {skipping(`{"amount":5,"id":"x"}`), "has no dead letter, though another record has its id"},
 		"a repeat buried":      {skipping(`{"amount":20,"id":"x"}`, "id_conflict"), "no record that counted conflicts with it"},
 		"a new id buried":      {skipping(`{"amount":5,"id":"y"}`, "id_conflict"), "no record that counted conflicts with it"},

@@ -72,6 +72,10 @@ func (a *audit) checkRetention(p kafka.Partition, first, logStart, end int64) {
 	report(first, logStart)
 }
 
+// alwaysFitsBytes is a record that any working topic takes. That a larger one was too
+// large is taken on trust, since the topics' limits may have changed.
+const alwaysFitsBytes = 512
+
 // judge gives a record the outcome that it must have had, unless it is still in flight.
 func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) {
 	tx, at, err := job.ReadTransaction(&a.parser, &stream.Record{Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
@@ -91,7 +95,7 @@ func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) {
 		a.wrong(account, "the dead letter for %s does not hold that record's key and value", a.place(from))
 	}
 	switch {
-	case letter != nil && letter.reason == stream.TooLarge: // on trust: the topics' limits may have changed since
+	case letter != nil && letter.reason == stream.TooLarge && len(r.Key)+len(r.Value) > alwaysFitsBytes:
 		a.Dead++
 	case from.offset >= p.settled[task]:
 		a.InFlight++

@@ -15,7 +15,7 @@ import (
 type Status struct {
 	Group      string            `json:"group"`
 	State      string            `json:"state"`
-	Lag        int64             `json:"lag"` // of the partitions that have an offset
+	Lag        *int64            `json:"lag"` // nil while it is not known
 	Members    []Member          `json:"members"`
 	Partitions []PartitionStatus `json:"partitions"`
 }
@@ -94,11 +94,27 @@ func (s *Status) measure(ctx context.Context, client *kafka.Client, owners map[k
 			if !drained[p] {
 				*row.Lag = row.LogEndOffset - current.Offset
 			}
-			s.Lag += max(*row.Lag, 0)
 		}
 		s.Partitions = append(s.Partitions, row)
 	}
+	s.Lag = totalLag(s.Partitions)
 	return nil
+}
+
+// totalLag is nil for a group that has no partitions yet, or no offset on one that holds records: it may be far behind.
+func totalLag(partitions []PartitionStatus) *int64 {
+	if len(partitions) == 0 {
+		return nil
+	}
+	var total int64
+	for _, p := range partitions {
+		if p.Lag != nil {
+			total += max(*p.Lag, 0)
+		} else if p.LogEndOffset > p.LogStartOffset {
+			return nil
+		}
+	}
+	return &total
 }
 
 // existing sorts partitions, and leaves out those of deleted topics.

@@ -34,31 +34,20 @@ func (c *deadLettersCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	counts, onTerminal := inspect.ReasonCounts{}, cli.IsTerminal(os.Stdout)
+	counts := inspect.ReasonCounts{}
 	err = inspect.ReadDeadLetters(client, c.Group, func(letter inspect.DeadLetter) error {
 		if len(c.Reason) > 0 && !slices.Contains(c.Reason, letter.Reason) {
 			return nil
 		}
 		counts[letter.Reason]++
-		return c.print(letter, onTerminal)
+		if c.JSON {
+			return printLine(letter.FullJSON())
+		}
+		fmt.Fprintln(os.Stderr, cli.Escape(letter.String()))
+		return printLine(letter.CorrectableJSON())
 	})
 	if err != nil {
 		return err
 	}
 	return counts.WriteTable(os.Stderr)
-}
-
-func (c *deadLettersCommand) print(letter inspect.DeadLetter, onTerminal bool) error {
-	var line []byte
-	if c.JSON {
-		line = letter.FullJSON()
-	} else {
-		fmt.Fprintln(os.Stderr, cli.Escape(letter.String()))
-		line = letter.CorrectableJSON()
-	}
-	if onTerminal {
-		line = cli.AppendEscaped(nil, line)
-	}
-	_, err := os.Stdout.Write(append(line, '\n'))
-	return err
 }

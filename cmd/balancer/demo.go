@@ -65,7 +65,7 @@ func demoJob(topics balanceTopics) job.BalanceOptions {
 	const second ledger.Duration = 1000
 	return job.BalanceOptions{
 		Input: topics.InputTopic, Output: topics.OutputTopic,
-		Windows: ledger.Windows{Size: 10 * second, Hop: 10 * second}, SessionGap: 60 * second, Retention: 30 * 24 * 3600 * second,
+		Windows: ledger.Windows{Size: 10 * second, Hop: 10 * second}, SessionGap: 60 * second, Retention: 30 * ledger.Day,
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -43,7 +42,7 @@ func (c *statusCommand) Run(ctx context.Context) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return json.NewEncoder(os.Stdout).Encode(status)
+		return printJSON(status)
 	case status.State == "Empty":
 		fmt.Fprintf(os.Stderr, "Group %s has no active members.\n", cli.Escape(c.Group))
 	case status.State != "Stable":
@@ -68,15 +67,7 @@ func (c *statusCommand) list(client *kafka.Client) error {
 		}
 	}
 	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(entries)
+		return printJSON(entries)
 	}
 	return nil
-}
-
-func connectToInspect(ctx context.Context, flags cli.Kafka) (*kafka.Client, error) {
-	config, err := flags.Config()
-	if err != nil {
-		return nil, err
-	}
-	return inspect.Connect(ctx, config)
 }

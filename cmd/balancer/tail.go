@@ -53,6 +53,6 @@ func (c *tailCommand) Run(ctx context.Context) error {
 	}
 	return inspect.Tail(ctx, client, inspect.TailOptions{
 		Topic: c.Topic, Group: c.Group, FromBeginning: c.FromBeginning, ExitAtEnd: c.ExitAtEnd, MaxMessages: c.MaxMessages,
-		PrintKey: c.PrintKey, KeySeparator: c.KeySeparator, Escape: cli.IsTerminal(os.Stdout),
+		PrintKey: c.PrintKey, KeySeparator: c.KeySeparator, Escape: onTerminal(),
 	}, os.Stdout)
 }

@@ -13,7 +13,6 @@ import (
 
 	"bankbalance/internal/audit"
 	"bankbalance/internal/cli"
-	"bankbalance/internal/inspect"
 )
 
 type verifyCommand struct {
@@ -34,10 +33,6 @@ Examples:
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
-	config, err := c.Config()
-	if err != nil {
-		return err
-	}
 	signal.Ignore(syscall.SIGPIPE) // after `| head`, the temporary folder must still be deleted
 	const workingBytes = 128 << 20
 	debug.SetGCPercent(400) // little is live in a small audit, so by default collecting takes a third of the time
@@ -46,7 +41,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		summary audit.Summary
 		named   namedAccounts
 	)
-	client, err := inspect.Connect(ctx, config)
+	client, err := connectToInspect(ctx, c.Kafka)
 	if err == nil {
 		defer client.Close()
 		summary, err = audit.Run(ctx, client, audit.Options{

@@ -52,28 +52,75 @@ linters:
           files: ["$all", "!$test", "!**/bench/**"]
           deny:
             - { pkg: bankbalance/internal/testkit, desc: it serves only tests and bench }
-        ledger:
-          files: ["**/internal/ledger/**", "!$test"]
+        # Each package's rule lists all that it may import of the project. One without a rule may import none of it.
+        leaves:
+          files:
+            - "**/internal/**"
+            - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
+            - "!**/bench/**"
+            - "!$test"
           deny:
-            - { pkg: bankbalance/, desc: the ledger stands on nothing else in the project }
-            - { pkg: os, desc: the ledger does no I/O }
-            - { pkg: net, desc: the ledger does no I/O }
-            - { pkg: log, desc: the ledger does no I/O }
-        engine:
-          files: ["**/internal/kafka/**", "**/internal/store/**", "**/internal/stream/**", "!$test"]
+            - { pkg: bankbalance/, desc: "this package stands on nothing else in the project, or needs a rule in .golangci.yml" }
+        pure:
+          files: ["**/internal/ledger/**", "**/internal/job/**", "!$test"]
           deny:
-            - { pkg: bankbalance/internal/ledger, desc: the engine knows no money }
-            - { pkg: bankbalance/internal/job, desc: "jobs stand on the engine, not the reverse" }
-            - { pkg: bankbalance/internal/api, desc: "the API stands on the engine, not the reverse" }
-        store:
-          files: ["**/internal/store/**", "!$test"]
+            - { pkg: os, desc: the ledger and the jobs do no I/O }
+            - { pkg: net, desc: the ledger and the jobs do no I/O }
+            - { pkg: log, desc: the ledger and the jobs do no I/O }
+        stream:
+          files: ["**/internal/stream/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/kafka, bankbalance/internal/store]
           deny:
-            - { pkg: bankbalance/internal/kafka, desc: the store knows no Kafka }
+            - { pkg: bankbalance/, desc: the engine knows no money and no job }
         job:
-          files: ["**/internal/job/**", "!$test"]
+          files: ["**/internal/job/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/stream]
           deny:
-            - { pkg: bankbalance/internal/kafka, desc: a job knows no Kafka client }
-            - { pkg: bankbalance/internal/api, desc: a job knows no HTTP }
+            - { pkg: bankbalance/, desc: a job knows no Kafka client and no store }
+        api:
+          files: ["**/internal/api/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/job, bankbalance/internal/ledger, bankbalance/internal/stream]
+          deny:
+            - { pkg: bankbalance/, desc: the API reads through the engine }
+        audit:
+          files: ["**/internal/audit/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/job, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
+          deny:
+            - { pkg: bankbalance/, desc: the audit neither prints nor serves }
+        inspect:
+          files: ["**/internal/inspect/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/cli, bankbalance/internal/kafka, bankbalance/internal/stream]
+          deny:
+            - { pkg: bankbalance/, desc: these tools know no money }
+        cli:
+          files: ["**/internal/cli/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/kafka]
+          deny:
+            - { pkg: bankbalance/, desc: both programs share this package }
+        demo:
+          files: ["**/internal/demo/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/cli, bankbalance/internal/generate, bankbalance/internal/inspect, bankbalance/internal/kafka, bankbalance/internal/stream]
+          deny:
+            - { pkg: bankbalance/, desc: the demo is handed its job }
+        sources:
+          files: ["**/internal/statement/*.go", "**/internal/generate/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/ledger]
+          deny:
+            - { pkg: bankbalance/, desc: a source of transactions knows no Kafka }
+        producer:
+          files: ["**/cmd/producer/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/cli, bankbalance/internal/generate, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/statement]
+          deny:
+            - { pkg: bankbalance/, desc: the producer holds no engine }
         checkers:
           files: ["**/test/**", "**/bench/**", "**/internal/testkit/**"]
           deny:

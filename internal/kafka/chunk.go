@@ -60,6 +60,17 @@ func (b *Batch) Len() int { return len(b.records) }
 // LastOffset is the offset of the batch's last record.
 func (b *Batch) LastOffset() int64 { return b.baseOffset + b.records[len(b.records)-1].OffsetDelta }
 
+// Keys visits the keys of the records left in the batch.
+func (b *Batch) Keys() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, r := range b.records {
+			if !yield(r.Key) {
+				return
+			}
+		}
+	}
+}
+
 // Peek sets r to the batch's first record.
 func (b *Batch) Peek(r *Record) {
 	first := b.records[0]

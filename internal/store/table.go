@@ -75,16 +75,8 @@ func (t *Table) committed(key []byte, hash uint32) ([]byte, error) {
 // When the disk has fallen too far behind, Apply waits for it.
 func (t *Table) Apply(changes *Changes, checkpoint encoding.BinaryMarshaler, records int) error {
 	t.applying.Lock()
+	t.takeOver(changes)
 	t.mu.Lock()
-	done := 0
-	for e := range changes.entries.all() {
-		t.putDirty(e.key(), e.value())
-		const betweenReads = 1024 // a fraction of a millisecond
-		if done++; done%betweenReads == 0 {
-			t.mu.Unlock() // the readers that are waiting go first
-			t.mu.Lock()
-		}
-	}
 	t.checkpoint, t.trailing, t.applied = checkpoint, t.trailing+records, time.Now()
 	pressed := t.pressed()
 	t.mu.Unlock()
@@ -98,6 +90,27 @@ func (t *Table) Apply(changes *Changes, checkpoint encoding.BinaryMarshaler, rec
 		return t.shrink()
 	}
 	return nil
+}
+
+// takeOver puts the changes in the cache, a few at a time, so that a Read waits for microseconds.
+func (t *Table) takeOver(changes *Changes) {
+	var preview Preview
+	next := make([]entry, 0, PreviewKeys)
+	put := func() {
+		preview.touch(&t.cache)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, e := range next {
+			t.putDirty(e.key(), e.value())
+		}
+		next, preview.count = next[:0], 0
+	}
+	for e := range changes.entries.all() {
+		if next = append(next, e); !preview.Add(e.key()) {
+			put()
+		}
+	}
+	put()
 }
 
 func (t *Table) putDirty(key, value []byte) {

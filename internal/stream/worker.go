@@ -16,6 +16,7 @@ type worker struct {
 	rows      Rows
 	feeds     []*source
 	hasher    kafka.Hasher
+	preview   store.Preview
 
 	// What the open transaction holds, beside the replica's changes.
 	position     *Position
@@ -67,7 +68,8 @@ func (w *worker) work() error {
 	}
 	for _, s := range w.feeds {
 		for batch := s.head(); batch != nil; batch = s.head() {
-			for batch.Next(&w.raw) {
+			w.lookAhead(batch)
+			for n := 0; n < store.PreviewKeys && batch.Next(&w.raw); n++ {
 				if err := w.handle(s); err != nil {
 					return err
 				}
@@ -75,6 +77,19 @@ func (w *worker) work() error {
 		}
 	}
 	return nil
+}
+
+// lookAhead tells the table of the rows that the next records will most likely ask for: those of their keys.
+func (w *worker) lookAhead(batch *kafka.Batch) {
+	if w.rows == nil {
+		return
+	}
+	for key := range batch.Keys() {
+		if !w.preview.Add(w.keyIn(rowSpace, key)) {
+			break
+		}
+	}
+	w.table.Warm(&w.changes, &w.preview)
 }
 
 func (w *worker) offsetSum() (sum int64) {

@@ -61,6 +61,7 @@ func accountKey(dst []byte, space byte, account []byte) []byte {
 type balancer struct {
 	parser     ledger.Parser
 	keepers    []*spanKeeper
+	balance    ledger.Balance
 	key, value []byte
 }
 
@@ -82,7 +83,8 @@ func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, err
 			return stream.Repeated, rejection(err)
 		}
 	}
-	var balance ledger.Balance
+	balance := &b.balance
+	*balance = ledger.Balance{}
 	row, err := t.Row(tx.Account)
 	if row != nil {
 		err = balance.Unpack(row)
@@ -93,13 +95,12 @@ func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, err
 	outcome := stream.Counted
 	if b.keepers != nil {
 		m := movement{tx.Account, ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(r.Timestamp))}
-		if outcome, err = b.addToSpans(t, &m, &balance); err != nil {
+		if outcome, err = b.addToSpans(t, &m, balance); err != nil {
 			return stream.Dead, err
 		}
 	}
 	balance.Add(tx.Amount, at)
-	b.value = balance.Pack(b.value[:0])
-	return outcome, t.SetRow(tx.Account, b.value)
+	return outcome, t.SetRow(tx.Account, balance)
 }
 
 func (b *balancer) addToSpans(t stream.Task, m *movement, before *ledger.Balance) (stream.Outcome, error) {

@@ -25,7 +25,7 @@ func Count(from, to, by string) (stream.Job, error) {
 type counter struct {
 	by    *expression.Runner
 	group []byte // never nil, since empty text is a group and a null key is none
-	row   []byte
+	count tally
 }
 
 func (c *counter) Process(t stream.Task, r *stream.Record) (_ stream.Outcome, err error) {
@@ -40,34 +40,39 @@ func (c *counter) Process(t stream.Task, r *stream.Record) (_ stream.Outcome, er
 	case !t.Owns(c.group):
 		return t.Forward(c.group)
 	}
-	var count int64
 	row, err := t.Row(c.group)
-	if row != nil {
-		count, err = unpackCount(row)
+	if c.count = 0; row != nil {
+		c.count, err = unpackCount(row)
 	}
 	if err != nil {
 		return stream.Dead, err
 	}
-	c.row = binary.AppendUvarint(c.row[:0], uint64(count+1))
-	return stream.Counted, t.SetRow(c.group, c.row)
+	c.count++
+	return stream.Counted, t.SetRow(c.group, &c.count)
 }
 
-func unpackCount(row []byte) (int64, error) {
+// A tally is the row of one group.
+type tally uint64
+
+func (n tally) Pack(dst []byte) []byte       { return binary.AppendUvarint(dst, uint64(n)) }
+func (n tally) AppendJSON(dst []byte) []byte { return strconv.AppendUint(dst, uint64(n), 10) }
+
+func unpackCount(row []byte) (tally, error) {
 	count, n := binary.Uvarint(row)
 	if n <= 0 {
 		return 0, errUnreadable
 	}
-	return int64(count), nil
+	return tally(count), nil
 }
 
 type countRows struct{}
 
 func (countRows) Render(dst, row []byte) ([]byte, error) {
 	count, err := unpackCount(row)
-	return strconv.AppendInt(dst, count, 10), err
+	return count.AppendJSON(dst), err
 }
 
 func (countRows) Load(dst, published []byte) ([]byte, error) {
 	count, err := strconv.ParseUint(string(published), 10, 63)
-	return binary.AppendUvarint(dst, count), err
+	return tally(count).Pack(dst), err
 }

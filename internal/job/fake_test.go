@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -85,8 +86,11 @@ func (f *fakeTask) Put(key, value []byte)          { f.write(f.state, key, value
 func (f *fakeTask) Pass() error                    { return f.Emit(f.record.Key, f.record.Value) }
 
 // SetRow stores what a restore would: the row as it comes back from the output.
-func (f *fakeTask) SetRow(key, row []byte) error {
-	published, renderErr := f.rendering.Render(nil, row)
+func (f *fakeTask) SetRow(key []byte, row stream.Result) error {
+	published, renderErr := f.rendering.Render(nil, row.Pack(nil))
+	if direct := row.AppendJSON(nil); string(direct) != string(published) {
+		return fmt.Errorf("the row is published as %s, but as %s once it is stored", direct, published)
+	}
 	loaded, loadErr := f.rendering.Load(nil, published)
 	f.write(f.rows, key, loaded)
 	return errors.Join(renderErr, loadErr, f.Emit(key, published))

@@ -16,6 +16,7 @@ type quickTask struct {
 	stream.Task
 	table       *store.Table
 	rows, state store.Changes
+	packed      []byte
 }
 
 func (*quickTask) Owns([]byte) bool                 { return true }
@@ -26,8 +27,9 @@ func (q *quickTask) Row(key []byte) ([]byte, error) { return q.table.Get(&q.rows
 func (q *quickTask) Get(key []byte) ([]byte, error) { return q.table.Get(&q.state, key) }
 func (q *quickTask) Put(key, value []byte)          { q.state.Put(key, value) }
 
-func (q *quickTask) SetRow(key, row []byte) error {
-	q.rows.Put(key, row)
+func (q *quickTask) SetRow(key []byte, row stream.Result) error {
+	q.packed = row.Pack(q.packed[:0])
+	q.rows.Put(key, q.packed)
 	return nil
 }
 

@@ -85,7 +85,7 @@ func (t *term) offsets(positions []*Position) *kafka.Offsets {
 }
 
 // writeChanges puts each changed key's last value in the outboxes, unless it was published at once.
-func (w *worker) writeChanges() error {
+func (w *worker) writeChanges() (err error) {
 	if !w.stateChanged && !w.job.LatestOnly {
 		return nil
 	}
@@ -93,7 +93,10 @@ func (w *worker) writeChanges() error {
 		if key[0] == stateSpace {
 			w.out.state.Add(&kafka.Record{Key: key, Value: value, Timestamp: w.now})
 		} else if w.job.LatestOnly {
-			if err := w.publish(key[1:], value, w.now); err != nil {
+			if w.value, err = w.rows.Render(w.value[:0], value); err != nil {
+				return err
+			}
+			if err := w.publish(key[1:], w.value, w.now); err != nil {
 				return halt("Raise that limit", "%v", err)
 			}
 		}

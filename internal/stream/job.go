@@ -42,9 +42,15 @@ type Setting struct {
 
 // A Processor handles the records of one task, one at a time.
 type Processor interface {
-	// Process handles a record. A *Rejection makes it a dead letter, and must come before any change or output.
+	// Process handles a record. A *Rejection makes it a dead letter; what Process changed or wrote before it stays.
 	// Any other error that is not the Task's own halts the job.
 	Process(t Task, r *Record) (Outcome, error)
+}
+
+// A Result is what a row holds. It appends its stored form, and its published one.
+type Result interface {
+	Pack(dst []byte) []byte
+	AppendJSON(dst []byte) []byte
 }
 
 // Rows translates between a row as it is stored and as it is published. It serves one goroutine.
@@ -71,9 +77,9 @@ type Task interface {
 	// Forward passes the record to the task that is key's home.
 	Forward(key []byte) (Outcome, error)
 
-	// Row returns key's row, or nil. SetRow changes and publishes it; the key has at most MaxKeyBytes.
+	// Row returns key's row as it is stored, or nil. SetRow changes and publishes it; the key has at most MaxKeyBytes.
 	Row(key []byte) ([]byte, error)
-	SetRow(key, row []byte) error
+	SetRow(key []byte, row Result) error
 
 	// Get returns key's value in the task's other state, or nil. Put sets it; nil deletes.
 	// Fits returns a *Rejection if a key and value of these lengths are too large to Put.

@@ -21,21 +21,18 @@ func (w *worker) Row(key []byte) ([]byte, error) {
 }
 
 // SetRow implements Task.
-func (w *worker) SetRow(key, row []byte) error {
-	if !w.job.LatestOnly {
-		if err := w.publish(key, row, w.outputTimestamp()); err != nil {
-			return err
-		}
+func (w *worker) SetRow(key []byte, row Result) error {
+	w.value = row.Pack(w.value[:0])
+	w.changes.Put(w.keyIn(rowSpace, key), w.value)
+	if w.job.LatestOnly {
+		return nil
 	}
-	w.changes.Put(w.keyIn(rowSpace, key), row)
-	return nil
+	w.value = row.AppendJSON(w.value[:0])
+	return w.publish(key, w.value, w.outputTimestamp())
 }
 
-func (w *worker) publish(key, row []byte, timestamp int64) (err error) {
-	if w.value, err = w.rows.Render(w.value[:0], row); err != nil {
-		return err
-	}
-	out := kafka.Record{Key: key, Value: w.value, Timestamp: timestamp}
+func (w *worker) publish(key, value []byte, timestamp int64) error {
+	out := kafka.Record{Key: key, Value: value, Timestamp: timestamp}
 	if out.Size() > w.output.MaxRecordBytes() {
 		return fmt.Errorf("a result of %d bytes does not fit the max.message.bytes of %s", out.Size(), w.output.Name)
 	}

@@ -50,14 +50,14 @@ func (t *Table) flush() error {
 	for _, r := range refs {
 		t.cache.at(r)[dirtyAt] = 0
 	}
-	t.flushing, t.dirty, t.dirtyBytes, t.checkpoint, t.trailing = refs, nil, 0, nil, 0
+	t.flushing, t.freshFlushing = len(refs), t.fresh
+	t.dirty, t.dirtyBytes, t.fresh, t.checkpoint, t.trailing = nil, 0, nil, nil, 0
 	t.mu.Unlock()
 	if checkpoint == nil {
 		return nil
 	}
 
 	// Badger takes keys in order a quarter faster. Keys never change, so this needs no lock.
-	refs = slices.Clone(refs)
 	slices.SortFunc(refs, func(a, b ref) int { return bytes.Compare(entryAt(pages, a).key(), entryAt(pages, b).key()) })
 	for len(refs) > 0 {
 		var writes []write
@@ -72,7 +72,7 @@ func (t *Table) flush() error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.flushing, t.flushed = nil, time.Now()
+	t.flushing, t.freshFlushing, t.flushed = 0, nil, time.Now()
 	return err
 }
 

@@ -117,8 +117,8 @@ func (m *hashmap) find(key []byte, hash uint32) entry {
 	return e
 }
 
-// put sets key's value; nil deletes it.
-func (m *hashmap) put(key, value []byte) (ref, entry) {
+// put sets key's value; nil deletes it. The entry is fresh unless it already held a value.
+func (m *hashmap) put(key, value []byte) (_ ref, _ entry, fresh bool) {
 	if m.count >= len(m.slots)/4*3 {
 		m.growSlots()
 	}
@@ -127,8 +127,9 @@ func (m *hashmap) put(key, value []byte) (ref, entry) {
 	var flags byte
 	if old == nil {
 		m.count++
-	} else if old[flagsAt] |= hot; old.overwrite(value, old.size()) {
-		return ref(m.slots[i]), old
+	} else if fresh = old.is(deleted); old.overwrite(value, old.size()) {
+		old[flagsAt] |= hot
+		return ref(m.slots[i]), old, fresh
 	} else {
 		old[flagsAt] |= moved
 		m.waste, flags = m.waste+old.size(), hot
@@ -140,7 +141,7 @@ func (m *hashmap) put(key, value []byte) (ref, entry) {
 	binary.LittleEndian.PutUint16(e[keyLenAt:], uint16(copy(e[headerBytes:], key)))
 	e.overwrite(value, size)
 	m.slots[i] = uint64(hash)<<32 | uint64(r)
-	return r, e
+	return r, e, true
 }
 
 func (m *hashmap) allocate(size int) (ref, entry) {

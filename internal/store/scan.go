@@ -9,7 +9,7 @@ import (
 type Row struct{ Key, Value []byte }
 
 // Scan returns, in key order, the first limit committed rows whose keys begin with prefix and are not below from.
-// It costs limit steps on disk, and one look at each key that the disk still lacks.
+// It costs limit steps on disk, and one look at each new key that the disk does not have yet.
 func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 	if bytes.Compare(from, prefix) < 0 {
 		from = prefix
@@ -35,7 +35,7 @@ func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 
 func (t *Table) scanUnwritten(prefix, from []byte, limit int) (rows []Row) {
 	var last []byte // once there are limit rows, no key above this one can be among the first
-	for _, refs := range [][]ref{t.flushing, t.dirty} {
+	for _, refs := range [][]ref{t.freshFlushing, t.fresh} {
 		for _, r := range refs {
 			e := t.cache.at(r)
 			key := e.key()

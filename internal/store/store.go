@@ -211,7 +211,7 @@ func (s *Store) Stats() Stats {
 		t.mu.RLock()
 		stats.CacheBytes += int64(t.cache.size())
 		stats.CacheEntries += int64(t.cache.count)
-		stats.UnwrittenEntries += int64(len(t.dirty) + len(t.flushing))
+		stats.UnwrittenEntries += int64(len(t.dirty) + t.flushing)
 		t.mu.RUnlock()
 	}
 	return stats

@@ -24,11 +24,13 @@ type Table struct {
 	whole      bool  // the cache has every key, so a miss asks nothing of the disk
 	dirty      []ref // entries that the disk lacks
 	dirtyBytes int
-	flushing   []ref // entries on their way to disk
-	checkpoint encoding.BinaryMarshaler
-	trailing   int // the records that a crash now would have to replay
-	applied    time.Time
-	flushed    time.Time
+	flushing   int // entries on their way to disk
+	// fresh are the dirty entries whose keys the disk may lack too, and freshFlushing those on their way.
+	fresh, freshFlushing []ref
+	checkpoint           encoding.BinaryMarshaler
+	trailing             int // the records that a crash now would have to replay
+	applied              time.Time
+	flushed              time.Time
 }
 
 // Get returns key's value as it will be with the changes, or nil if there is none.
@@ -114,9 +116,13 @@ func (t *Table) takeOver(changes *Changes) {
 }
 
 func (t *Table) putDirty(key, value []byte) {
-	if r, e := t.cache.put(key, value); e[dirtyAt] == 0 {
+	r, e, fresh := t.cache.put(key, value)
+	if e[dirtyAt] == 0 {
 		e[dirtyAt] = 1
 		t.dirty, t.dirtyBytes = append(t.dirty, r), t.dirtyBytes+e.size()
+	}
+	if fresh {
+		t.fresh = append(t.fresh, r)
 	}
 }
 
@@ -149,7 +155,7 @@ func (t *Table) shrink() error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.cache, t.whole, t.dirty, t.dirtyBytes = next.cache, next.whole, next.dirty, next.dirtyBytes
+	t.cache, t.whole, t.dirty, t.dirtyBytes, t.fresh = next.cache, next.whole, next.dirty, next.dirtyBytes, next.fresh
 	return nil
 }
 
@@ -159,7 +165,7 @@ func (t *Table) Clear() error {
 	defer t.writing.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.cache, t.whole, t.dirty, t.dirtyBytes, t.checkpoint, t.trailing = hashmap{}, true, nil, 0, nil, 0
+	t.cache, t.whole, t.dirty, t.dirtyBytes, t.fresh, t.checkpoint, t.trailing = hashmap{}, true, nil, 0, nil, nil, 0
 	return t.store.disk.dropTask(t.task)
 }
 

@@ -8,13 +8,8 @@ import (
 	"time"
 )
 
-// tuneRuntime fits Go's runtime to a running job, where its own variables do not say otherwise.
-func tuneRuntime() {
-	if os.Getenv("GOMAXPROCS") == "" {
-		// The tasks keep one thread for each core busy. With none to spare, a query would wait for their round to end.
-		const spareThreads = 3
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads)
-	}
+// tuneCollector fits Go's garbage collector to a running job, unless GOGC is set.
+func tuneCollector() {
 	if os.Getenv("GOGC") == "" {
 		paceCollector(0)
 		go returnMemoryWhenIdle()

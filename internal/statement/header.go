@@ -54,6 +54,9 @@ func (l *layout) candidates(r role) []int {
 	if r == currencyRole { // "Valuta" is a currency in Dutch and a date in German
 		found = slices.DeleteFunc(found, func(i int) bool { return slices.Contains(l.dates, i) })
 	}
+	if r == statusRole {
+		found = slices.DeleteFunc(found, l.holdsRegions)
+	}
 	return found
 }
 

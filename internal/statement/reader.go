@@ -32,13 +32,14 @@ type reader struct {
 	openings  []ledger.Amount // the opening balances that the file states
 	lessFees  bool            // the fee column is not in the amounts yet
 	onlyOwner string          // what the account column holds, under --account
-	spending  map[string]bool // see isSpending
+	spending  memo[bool]
+	statuses  memo[status]
 	footer
 }
 
 func newReader(l *layout, options *Options) *reader {
 	r := &reader{
-		layout: l, options: options, spending: map[string]bool{},
+		layout: l, options: options, spending: memo[bool]{}, statuses: memo[status]{},
 		amounts: amountReader{layout: l, mark: options.DecimalMark},
 		dates:   dateReader{layout: l, order: options.DateOrder, zone: options.Zone, epochs: l.hasRecordTimes()},
 	}
@@ -134,6 +135,9 @@ func (r *reader) read(e *entry) (skip string, err error) {
 	}
 	if r.isTotal(e, label) {
 		return r.skipLabelled(e.row, totalLabel), nil
+	}
+	if r.statusOf(e.row).unknown {
+		return "", r.cellError(e.row, r.column[statusRole], errStatus)
 	}
 	return "", r.readNames(e)
 }

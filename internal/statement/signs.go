@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"bankbalance/internal/ledger"
 )
@@ -90,23 +89,13 @@ func (r *reader) signAmount(row *row, m money) (ledger.Amount, signClass) {
 		return m.Amount, wordIn
 	case r.has(signRole):
 		return m.Amount, unknownWord
-	case word != "" && r.isSpending(word):
+	case word != "" && r.spending.get(word, isSpending):
 		return m.Amount, spendingKind
 	}
 	return m.Amount, barePositive
 }
 
-// isSpending remembers its answers, since a file has few kinds and looking for stems is slow.
-func (r *reader) isSpending(kind string) bool {
-	const remembered = 256
-	is, known := r.spending[kind]
-	if !known {
-		if is = spendingWords.has(kind) || spendingStems.within(kind); len(r.spending) < remembered {
-			r.spending[strings.Clone(head(kind))] = is
-		}
-	}
-	return is
-}
+func isSpending(kind string) bool { return spendingWords.has(kind) || spendingStems.within(kind) }
 
 func markedClass(m money) signClass {
 	if m.marked == moneyIn {

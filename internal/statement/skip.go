@@ -108,32 +108,12 @@ func (r *reader) unbooked(row *row) string {
 		r.lastPending = row.line + strings.Count(strings.Join(row.cells, ""), "\n")
 		return skippedPending
 	}
-	for _, column := range [...]int{r.column[statusRole], r.kind, r.column[balanceRole]} {
-		if cell := row.cell(column); cell != "" && pendingWords.has(cell) {
+	for _, column := range [...]int{r.kind, r.column[balanceRole]} {
+		if cell := row.cell(column); cell != "" && !isDigit(cell[0]) && pendingWords.has(cell) {
 			return skippedPending
 		}
 	}
-	if status := row.cell(r.column[statusRole]); status != "" {
-		return r.skipByStatus(status)
-	}
-	return ""
-}
-
-// skipByStatus also goes by the first word, as in "Declined: no funds", unless the column may hold any remark.
-func (l *layout) skipByStatus(status string) string {
-	var name heading
-	if column := l.column[statusRole]; column < len(l.headings) {
-		name = l.headings[column]
-	}
-	first, _, several := strings.Cut(status, " ")
-	byFirst := several && name.rank(statusRole) <= 1
-	switch {
-	case voidWords.has(status), byFirst && voidWords.has(first):
-		return skippedVoid
-	case byFirst && labelOf(first) == pendingLabel, sections["yes"].has(status) && sections["pending mark"].within(name.text):
-		return skippedPending
-	}
-	return ""
+	return r.statusOf(row).skip
 }
 
 // descriptions lists the cells that have no role and hold words.

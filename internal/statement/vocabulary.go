@@ -23,6 +23,7 @@ var (
 	spendingWords  = sections["spending"]
 	spendingStems  = sections["spending stems"]
 	pendingWords   = sections["pending"]
+	bookedWords    = sections["booked"]
 	voidWords      = sections["void"]
 	balanceStems   = sections["balance stems"]
 	qualifierWords = sections["qualifiers"]
@@ -152,4 +153,18 @@ func directionOf(word string) direction {
 		return moneyIn
 	}
 	return unstated
+}
+
+// A memo remembers what was found out about the cells of a column that has few different ones.
+type memo[T any] map[string]T
+
+func (m memo[T]) get(cell string, find func(string) T) T {
+	const remembered = 256
+	found, known := m[cell]
+	if !known {
+		if found = find(cell); len(m) < remembered && len(cell) <= longestCell {
+			m[strings.Clone(cell)] = found
+		}
+	}
+	return found
 }

@@ -98,6 +98,7 @@ func (l *layout) inferMoney(choices Columns) error {
 	if !l.has(balanceRole) && !choices.has(balanceRole) {
 		l.inferBalance(numbers)
 	}
+	numbers = l.withoutChequeNumbers(numbers)
 	if !l.hasMoney() && len(numbers) == 1 && l.isSurelyMoney(numbers[0]) {
 		l.column[amountRole] = numbers[0]
 	}
@@ -116,6 +117,26 @@ func (l *layout) inferMoney(choices Columns) error {
 	return fmt.Errorf("cannot tell whether column %s is the amount; say which, as in --columns amount=%d or --columns debit=3,credit=4",
 		strings.Join(names, " or "), numbers[0]+1)
 }
+
+// withoutChequeNumbers leaves out a column of bare digits that some rows lack, beside one with a sum in every row.
+// Zeros there, or a second column with gaps, may mean a pair of debits and credits.
+func (l *layout) withoutChequeNumbers(numbers []int) []int {
+	if len(numbers) != 2 {
+		return numbers
+	}
+	isDigits := func(cell string) bool { return strings.Trim(cell, "0123456789") == "" }
+	_, rows := l.share(l.column[dateRole], hasDigit)
+	for i, column := range numbers {
+		sums, _ := l.share(column, isNonZero)
+		digits, filled := l.share(numbers[1-i], isDigits)
+		if sums == rows && !l.all(column, isDigits) && digits == filled && filled < rows {
+			return []int{column}
+		}
+	}
+	return numbers
+}
+
+func isNonZero(cell string) bool { return isFigure(cell) && strings.ContainsAny(cell, "123456789") }
 
 // isSurelyMoney refuses a column under an unknown header unless signs show that it is no mere "Spent" or "Number".
 func (l *layout) isSurelyMoney(column int) bool {

@@ -91,8 +91,15 @@ func (l *layout) chooseMoney() {
 	debit, credit := l.column[debitRole], l.column[creditRole]
 	if l.has(debitRole) && l.has(creditRole) && (!l.has(amountRole) || l.most(debit, isFigure) || l.most(credit, isFigure)) {
 		l.column[amountRole] = noColumn
-	} else {
-		l.column[debitRole], l.column[creditRole] = noColumn, noColumn
+		return
+	}
+	l.column[debitRole], l.column[creditRole] = noColumn, noColumn
+	for _, h := range []half{{column: debit, way: moneyOut}, {column: credit, way: moneyIn}} {
+		if h.column != noColumn && l.has(amountRole) {
+			marked, _ := l.share(h.column, h.marks)
+			h.used = marked > 0
+			l.halves = append(l.halves, h)
+		}
 	}
 }
 

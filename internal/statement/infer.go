@@ -19,6 +19,9 @@ func (l *layout) infer(choices Columns) error {
 	if !l.has(currencyRole) && !choices.has(currencyRole) {
 		l.take(currencyRole, l.freeColumns(l.holdsCurrencies))
 	}
+	if !choices.has(currencyRole) && l.known {
+		l.take(currencyRole, l.freeColumns(l.namesOwnCurrency))
+	}
 	if l.hasMoney() {
 		return nil
 	}
@@ -37,6 +40,40 @@ func (l *layout) holdsCurrencies(column int) bool {
 	unnamed := column >= len(l.header) || l.header[column] == ""
 	return (!l.known || unnamed && column == l.column[amountRole]+1) &&
 		l.all(column, func(cell string) bool { return isCurrency(cell) && cell == strings.ToUpper(cell) })
+}
+
+// namesOwnCurrency reports whether a header such as "Transaction Currency" is about the amounts that are read:
+// they are named alike, or nothing shows that they were converted.
+func (l *layout) namesOwnCurrency(column int) bool {
+	of, named := l.qualifier(column, currencyRole)
+	amountOf, _ := l.qualifier(l.column[amountRole], amountRole)
+	if !named || of == "" || amountOf != "" {
+		return named && of != "" && (of == amountOf || sections["transaction"].has(of) && sections["transaction"].has(amountOf))
+	}
+	otherSums := l.freeColumns(func(i int) bool {
+		_, named := l.qualifier(i, amountRole)
+		return named && l.most(i, isFigure) && !l.most(i, isDate)
+	})
+	money := max(l.column[amountRole], l.column[debitRole], l.column[creditRole])
+	return sections["transaction"].has(of) && !l.has(currencyRole) && !l.has(balanceRole) && len(otherSums) == 0 &&
+		money < len(l.headings) && l.headings[money].currency == ""
+}
+
+// qualifier is what a header has before or after one of the foremost words for a role, as "billing" in "Billing amount".
+func (l *layout) qualifier(column int, r role) (rest string, found bool) {
+	if column == noColumn || column >= len(l.header) {
+		return "", false
+	}
+	name := string(fold(nil, l.headings[column].short))
+	rest = name
+	for word, rank := range r.headers() {
+		for _, cut := range []string{strings.TrimSuffix(name, word), strings.TrimPrefix(name, word)} {
+			if rank == 1 && len(cut) < len(rest) {
+				rest = cut
+			}
+		}
+	}
+	return rest, rest != name
 }
 
 // inferDates takes the first column of dates: banks put the booking date there.

@@ -25,6 +25,7 @@ type layout struct {
 	column   [roleCount]int
 	dates    []int // every column of dates: all show the file's date order
 	kind     int   // a column that may tell directions, if there is none for signs
+	halves   []half
 	known    bool  // the header named the money column
 	sample   []row // the first rows below the header
 }

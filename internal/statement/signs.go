@@ -40,7 +40,11 @@ func (r *reader) readMoney(e *entry) (skip string, err error) {
 		}
 	}
 	if err := r.amounts.admitCurrency(e.row.cell(r.column[currencyRole])); err != nil {
-		return "", r.cellError(e.row, r.column[currencyRole], err)
+		return "", r.cellError(e.row, r.column[currencyRole],
+			fmt.Errorf("%w or, if the amounts are not in this column's currency, pass --columns currency=", err))
+	}
+	if err := r.checkHalves(e.row, m[amountRole]); err != nil {
+		return "", err
 	}
 	switch e.balance = m[balanceRole]; {
 	case m[amountRole].present:

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -122,6 +123,10 @@ func (l *layout) complete(options *Options) error {
 	if !l.known && options.Encoding == nil && slices.ContainsFunc(l.header, isUndecoded) {
 		return fmt.Errorf("the header cannot be read: %w", errEncoding)
 	}
+	if !choices.has(amountRole) && l.holdsDeadLetters() {
+		return errors.New(`these look like dead letters, whose "value" is a refused record; correct each into one with ` +
+			`a name and an amount or, if the values are amounts, pass --columns amount=value`)
+	}
 	if err := l.refuseTwins(choices); err != nil {
 		return err
 	}
@@ -129,6 +134,15 @@ func (l *layout) complete(options *Options) error {
 		return err
 	}
 	return l.findAccount(options)
+}
+
+// holdsDeadLetters knows both forms in which `balancer dead-letters` prints a value that is no record.
+func (l *layout) holdsDeadLetters() bool {
+	has := func(field string) bool { return slices.Contains(l.header, field) }
+	wrapped := !slices.ContainsFunc(l.header, func(field string) bool {
+		return !slices.Contains([]string{"name", "key", "value"}, strings.TrimSuffix(field, "_base64"))
+	})
+	return l.json && !has("amount") && (wrapped && has("value") || has("reason") && has("partition") && has("offset"))
 }
 
 // refuseTwins refuses two columns that have the same claim to the money or the account.

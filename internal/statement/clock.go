@@ -6,6 +6,7 @@ import "strings"
 var zoneHours = map[string]int{
 	"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "KST": 9, "JST": 9,
 	"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+	"EET": 2, "EEST": 3, "HKT": 8, "SGT": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
 }
 
 // splitClock reads a time of day such as 09:15, 091500, 9:15:00.250 PM or 09:15+09:00.

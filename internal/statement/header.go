@@ -112,6 +112,7 @@ func (l *layout) nameColumn() int {
 func (l *layout) complete(options *Options) error {
 	choices := options.Columns
 	l.width = usualWidth(l.sample)
+	l.zones = slices.IndexFunc(l.header, sections["column zone"].has)
 	for r := range roleCount {
 		if _, found := choices.find(r, l.header); !found {
 			return fmt.Errorf("--columns: the file has no column %q for %s", choices.choices[r], r)

@@ -25,6 +25,7 @@ type layout struct {
 	column   [roleCount]int
 	dates    []int // every column of dates: all show the file's date order
 	kind     int   // a column that may tell directions, if there is none for signs
+	zones    int   // the column of time zones
 	halves   []half
 	known    bool  // the header named the money column
 	sample   []row // the first rows below the header
@@ -148,7 +149,7 @@ func hasValues(cells []string) bool {
 }
 
 func newLayout(t *table, sample []row, top int, header []string) *layout {
-	l := &layout{table: t, header: header, top: top, sample: sample[top:], kind: noColumn}
+	l := &layout{table: t, header: header, top: top, sample: sample[top:], kind: noColumn, zones: noColumn}
 	for r := range l.column {
 		l.column[r] = noColumn
 	}

@@ -94,7 +94,7 @@ func (p *pass) add(e *entry) error {
 	if e.id != "" {
 		p.key = append(append(p.key, 'i'), e.id...)
 	} else {
-		p.key = e.amount.Append(binary.AppendVarint(append(p.key, 't'), int64(e.time)))
+		p.key = e.amount.Append(binary.AppendVarint(append(p.key, 't'), int64(e.idTime)))
 	}
 	p.equals.add(p.key)
 	return p.file.spool.add(e)
@@ -194,6 +194,9 @@ func (p *pass) describeReading() string {
 	}
 	if !p.has(signRole) && p.signs.holds(wordOut) {
 		parts = append(parts, signRole.String()+"="+p.describe(p.kind))
+	}
+	if len(p.locations) > 0 {
+		parts = append(parts, "zones from "+p.describe(p.zones))
 	}
 	if p.dates.order != "" {
 		parts = append(parts, "dates "+string(p.dates.order))

@@ -17,6 +17,7 @@ type entry struct {
 	account string
 	id      string
 	time    ledger.Time
+	idTime  ledger.Time // see readZone
 	amount  ledger.Amount
 	class   signClass
 	balance money
@@ -34,12 +35,13 @@ type reader struct {
 	onlyOwner string          // what the account column holds, under --account
 	spending  memo[bool]
 	statuses  memo[status]
+	locations memo[*time.Location]
 	footer
 }
 
 func newReader(l *layout, options *Options) *reader {
 	r := &reader{
-		layout: l, options: options, spending: memo[bool]{}, statuses: memo[status]{},
+		layout: l, options: options, spending: memo[bool]{}, statuses: memo[status]{}, locations: memo[*time.Location]{},
 		amounts: amountReader{layout: l, mark: options.DecimalMark},
 		dates:   dateReader{layout: l, order: options.DateOrder, zone: options.Zone, epochs: l.hasRecordTimes()},
 	}
@@ -139,7 +141,10 @@ func (r *reader) read(e *entry) (skip string, err error) {
 	if r.statusOf(e.row).unknown {
 		return "", r.cellError(e.row, r.column[statusRole], errStatus)
 	}
-	return "", r.readNames(e)
+	if err := r.readNames(e); err != nil {
+		return "", err
+	}
+	return "", r.readZone(e)
 }
 
 func (r *reader) readNames(e *entry) (err error) {

@@ -24,13 +24,15 @@ const spoolBytes = 4 << 20
 // A spooled transaction has the id that its file gave it, if any.
 type spooled struct {
 	ledger.Transaction
-	line int
+	line   int
+	idTime ledger.Time
 }
 
 func (s *spool) add(e *entry) error {
 	start := len(s.tail)
 	b := binary.LittleEndian.AppendUint16(s.tail, 0)
 	b = binary.AppendVarint(binary.AppendVarint(e.amount.Pack(b), int64(e.time)), int64(e.row.line))
+	b = binary.AppendVarint(b, int64(e.idTime-e.time))
 	b = append(append(binary.AppendVarint(b, int64(len(e.account))), e.account...), e.id...)
 	binary.LittleEndian.PutUint16(b[start:], uint16(len(b)-start-2)) // accounts and ids are bounded
 	if s.tail = b; len(b) < spoolBytes {
@@ -104,6 +106,7 @@ func (t *spooled) unpack(b []byte) (err error) {
 		return value
 	}
 	t.Time, t.line = ledger.Time(next()), int(next())
+	t.idTime = t.Time + ledger.Time(next())
 	size := next()
 	t.Account, t.ID = b[:size], b[size:]
 	return nil

@@ -130,7 +130,7 @@ func (f *File) Each(visit func(*ledger.Transaction) error) error {
 		}
 		if id = append(id, t.ID...); len(t.ID) == 0 {
 			if t.Time != ledger.NoTime {
-				id = strconv.AppendInt(id, int64(t.Time), 10)
+				id = strconv.AppendInt(id, int64(t.idTime), 10)
 			}
 			id = append(t.Amount.Append(append(id, '/')), '/')
 			id = strconv.AppendUint(id, uint64(max(f.turns[n], 1)), 10)

@@ -97,8 +97,10 @@ func readShapes(t testing.TB) (shapes []shape) {
 		if mark := s.notes["decimal-mark"]; mark != "" {
 			s.options.DecimalMark = mark[0]
 		}
-		s.options.Zone, err = time.LoadLocation(s.notes["zone"])
-		must(t, err)
+		if zone := s.notes["zone"]; zone != "" {
+			s.options.Zone, err = time.LoadLocation(zone)
+			must(t, err)
+		}
 		must(t, s.options.Columns.UnmarshalText([]byte(s.notes["columns"])))
 		shapes = append(shapes, s)
 	}
@@ -200,6 +202,17 @@ func TestIDsNeverChange(t *testing.T) {
 	want = []string{"a s:1707868800000/-3.5/1", "b s:1707868800000/-3.5/1", "a s:1707868800000/-3.5/2", "a s:x"}
 	if got := ids(t, content, Options{Source: "s"}); !slices.Equal(got, want) {
 		t.Errorf("with a source: got %q, want %q", got, want)
+	}
+}
+
+func TestAColumnOfZonesChangesNoID(t *testing.T) {
+	const rows = "\n2024-11-03,01:30:00,PDT,-5\n2024-11-03,01:30:00,PST,-5\n"
+	for _, zone := range []*time.Location{nil, time.FixedZone("", 3600)} {
+		options := Options{Account: "main", Zone: zone}
+		got, want := ids(t, "Date,Time,TimeZone,Amount"+rows, options), ids(t, "Date,Time,Other,Amount"+rows, options)
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

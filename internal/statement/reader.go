@@ -93,7 +93,7 @@ func (r *reader) each(visit func(*entry) error) error {
 		}
 	}
 	var e entry
-	return r.scanParts(r.readTitle, func(row *row) error {
+	err := r.scanParts(r.readTitle, func(row *row) error {
 		e = entry{row: row, time: ledger.NoTime}
 		reason, err := r.read(&e)
 		switch {
@@ -106,6 +106,10 @@ func (r *reader) each(visit func(*entry) error) error {
 		r.count(&e)
 		return visit(&e)
 	})
+	if err != nil {
+		return err
+	}
+	return r.checkSuspects()
 }
 
 // read fills in the entry, or says why its row is skipped.
@@ -126,7 +130,7 @@ func (r *reader) read(e *entry) (skip string, err error) {
 		return skippedHeader, nil
 	}
 	label := r.labelIn(e.row)
-	if label > undatedLabel {
+	if label > undatedLabel && (label != closingLabel || !r.mayBePayment(e.row)) {
 		return r.skipLabelled(e.row, label), nil
 	}
 	if err := r.checkWidth(e.row); err != nil {
@@ -134,6 +138,9 @@ func (r *reader) read(e *entry) (skip string, err error) {
 	}
 	if skip, err := r.readMoney(e); skip != "" || err != nil {
 		return skip, err
+	}
+	if label == closingLabel && r.isBalance(e) {
+		return skippedBalance, nil
 	}
 	if r.isTotal(e, label) {
 		return r.skipLabelled(e.row, totalLabel), nil

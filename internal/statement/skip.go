@@ -40,38 +40,6 @@ func (s *Skipped) add(line int, reason string) {
 	}
 }
 
-// A footer holds what a row is compared with to see whether it sums up those above it.
-type footer struct {
-	sum, subtotal ledger.Amount
-	entries       int
-	balance       money // beside the last entry
-	totalIsPayee  bool  // an entry had the word "Total"
-	underPending  bool  // the last heading announced pending rows
-	lastPending   int   // the line of the last row under such a heading
-}
-
-func (f *footer) count(e *entry) {
-	f.sum, f.subtotal = f.sum.Add(e.amount), f.subtotal.Add(e.amount)
-	f.entries, f.balance = f.entries+1, e.balance
-}
-
-func (f *footer) sumsUp(e *entry) bool {
-	return f.entries > 0 && (e.amount.Cmp(f.sum) == 0 || e.amount.Cmp(f.subtotal) == 0)
-}
-
-// isTotal tells a dated row named "Total" from a purchase at the filling station by its amount.
-func (r *reader) isTotal(e *entry, l label) bool {
-	if !r.has(dateRole) && r.has(accountRole) {
-		l = labelOf(e.row.cell(r.column[accountRole]))
-	}
-	if l != totalOrPayeeLabel && l != totalLabel {
-		return false
-	}
-	total := r.sumsUp(e) && !r.totalIsPayee
-	r.totalIsPayee = !total
-	return total
-}
-
 // onlyStatesBalance tells a row with a balance and no amount from a transaction that has lost its amount:
 // the balance has not moved, or the row speaks of a balance, or of nothing.
 func (r *reader) onlyStatesBalance(e *entry) bool {
@@ -136,7 +104,7 @@ func (r *reader) skipLabelled(row *row, l label) string {
 	case closingLabel:
 		return skippedBalance
 	default:
-		r.subtotal = ledger.Amount{}
+		r.subtotal, r.hasOtherPayee = ledger.Amount{}, false
 		return skippedTotal
 	}
 }

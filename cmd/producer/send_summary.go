@@ -54,6 +54,9 @@ func writeSummary(w io.Writer, path string, s *statement.Summary, source string)
 	fmt.Fprintf(w, "%s: %s, %s\n", cli.Escape(path), counted(s.Rows, "row"), counted(s.Accounts, "account"))
 	line("money in", "%s %s", s.In, s.Currency)
 	line("money out", "%s %s", s.Out, s.Currency)
+	if s.Opening.Sign() != 0 {
+		line("opening", "%s by the running balance; it is not sent, and accounts start at zero", strings.TrimSpace(s.Opening.String()+" "+s.Currency))
+	}
 	if s.First != ledger.NoTime {
 		line("dates", "%s to %s", s.First, s.Last)
 	}

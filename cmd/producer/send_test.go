@@ -126,6 +126,11 @@ func TestSendTakesTheFlagsThatSettleDoubts(t *testing.T) {
 	}
 }
 
+func TestSendNamesTheOpeningBalance(t *testing.T) {
+	pipeInto(t, "Date,Amount,Balance\n2024-03-14,2314.31,3314.31\n", "send", "--dry-run", "--account", "main", "/dev/stdin").
+		WantExit(0, "opening    1000 by the running balance")
+}
+
 func TestSendReadsAPipeAsAFile(t *testing.T) {
 	pipeInto(t, "name,amount,time\na,1,2024-03-14\n", "send", "--dry-run", "/dev/stdin").WantExit(0, "1 row, 1 account")
 }

@@ -36,8 +36,9 @@ func readFile(l *layout, options *Options) (*File, error) {
 	}
 	if turned != nil {
 		p.file.Close()
+		order := p.running.order
 		p = newPass(l, options, p.lessFees)
-		p.turned = turned
+		p.turned, p.running.order = turned, order
 		err = p.each(p.add)
 	}
 	if err == nil {
@@ -85,7 +86,7 @@ func (p *pass) add(e *entry) error {
 		e.amount = e.amount.Neg()
 	}
 	p.signs.add(e)
-	if p.has(balanceRole) && p.turned == nil {
+	if p.has(balanceRole) {
 		p.running.add(e)
 	}
 	p.file.add(e)
@@ -119,7 +120,9 @@ func (p *pass) judgeSigns() (turned []bool, err error) {
 	if !p.has(balanceRole) {
 		return p.signs.settle()
 	}
-	proofs, err := p.running.proofs(p.openings, !p.signs.isSigned(), func() bool { return chainsInSomeOrder(p.again()) })
+	proofs, err := p.running.proofs(p.openings, !p.signs.isSigned(), func(opening *ledger.Amount) bool {
+		return chainsInSomeOrder(p.again(), opening)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +150,7 @@ func locate(err error, r *reader) error {
 func (p *pass) finish() error {
 	f := p.file
 	f.Accounts, p.accounts = p.accounts.count(), nil
-	f.turns = p.equals.turns()
+	f.turns, f.Opening = p.equals.turns(), p.running.opening()
 	f.Skipped, f.Currency, f.Reading = p.skipped, p.amounts.currency.spelling, p.describeReading()
 	if f.OwnIDs == 0 {
 		return nil

@@ -26,7 +26,14 @@ var errBalanceGap = errors.New("is not what the running balance moves by, so a r
 type runningBalance struct {
 	oldestFirst, newestFirst reading
 	accounts                 map[string]*chain
+	order                    order
 	rises, falls             bool // the dates do, somewhere
+}
+
+// An order is how the rows turned out to be sorted.
+type order struct {
+	newestFirst, mixed bool
+	opening            ledger.Amount // if mixed
 }
 
 // A reading is the outcome of taking the rows in one order.
@@ -40,6 +47,7 @@ type chain struct {
 	first, last link
 	started     bool
 	time        ledger.Time
+	before      ledger.Amount // the sum of the entries above first
 	between     ledger.Amount // the sum of the entries since last, which state no balance
 	skipped     []int         // those entries
 }
@@ -69,7 +77,7 @@ func (b *runningBalance) add(e *entry) {
 		b.oldestFirst.compare(move, now, c)
 		b.newestFirst.compare(move.Neg(), c.last, c)
 	} else {
-		c.first, c.started = now, true
+		c.first, c.started, c.before = now, true, c.between
 	}
 	c.last, c.between, c.skipped = now, ledger.Amount{}, c.skipped[:0]
 }
@@ -126,14 +134,15 @@ func (r *reading) count(p proof) (n int) {
 }
 
 // proofs returns what the balances show under the reading that fits them.
-func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool, inSomeOrder func() bool) ([]proof, error) {
+func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool, inSomeOrder func(opening *ledger.Amount) bool) ([]proof, error) {
 	best, other := &b.oldestFirst, &b.newestFirst
 	if b.prefersNewestFirst() {
 		best, other = other, best
 	}
 	if best.gap != nil || best.count(differs) > 0 {
 		switch {
-		case (best.gap != nil || b.rises == b.falls) && inSomeOrder():
+		case (best.gap != nil || b.rises == b.falls) && inSomeOrder(&b.order.opening):
+			b.order.mixed = true
 			return slices.Repeat([]proof{agrees}, len(best.proofs)), nil
 		case best.gap != nil && other.gap == nil && other.count(differs) == 0:
 			best = other
@@ -141,6 +150,7 @@ func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool, inSomeO
 			return nil, best.gap
 		}
 	}
+	b.order.newestFirst = best == &b.newestFirst
 	fromZero := unsigned && slices.Contains(best.proofs, differs)
 	for _, c := range b.accounts {
 		if c.started && best == &b.oldestFirst {
@@ -150,6 +160,26 @@ func (b *runningBalance) proofs(openings []ledger.Amount, unsigned bool, inSomeO
 		}
 	}
 	return best.proofs, nil
+}
+
+// opening is the balance before the oldest entry; zero unless there is one account, and it states a balance.
+func (b *runningBalance) opening() (opening ledger.Amount) {
+	for _, c := range b.accounts {
+		switch {
+		case len(b.accounts) > 1 || !c.started:
+			return ledger.Amount{}
+		case b.order.mixed:
+			opening = b.order.opening
+		case b.order.newestFirst:
+			opening = c.last.balance.Add(c.last.amount.Add(c.between).Neg())
+		default:
+			opening = c.first.balance.Add(c.first.amount.Add(c.before).Neg())
+		}
+	}
+	if isNear(opening, ledger.Amount{}) {
+		return ledger.Amount{}
+	}
+	return opening
 }
 
 // prefersNewestFirst goes by the dates or, where they do not tell, by which reading fits better.
@@ -166,7 +196,8 @@ func (b *runningBalance) prefersNewestFirst() bool {
 
 // chainsInSomeOrder checks balances in rows of any order, as when days run backward and each day's rows forward.
 // Each balance after a row is the balance before another, so they cancel but for an account's first and last.
-func chainsInSomeOrder(r *reader) bool {
+// It sets opening to the first.
+func chainsInSomeOrder(r *reader, opening *ledger.Amount) bool {
 	const mostOpen = 1 << 18 // bounds the memory for a file in which nothing cancels
 	type end struct{ account, balance string }
 	open := map[end]int{}
@@ -187,6 +218,9 @@ func chainsInSomeOrder(r *reader) bool {
 	for at, n := range open {
 		if loose[at.account] += max(n, -n); loose[at.account] > 2 {
 			return false
+		}
+		if n < 0 {
+			*opening, _ = ledger.ParseAmount([]byte(at.balance)) // one with too many digits is not shown
 		}
 	}
 	return err == nil

@@ -44,6 +44,7 @@ type File struct {
 type Summary struct {
 	Rows, Accounts int
 	In, Out        ledger.Amount // neither is negative
+	Opening        ledger.Amount // what the running balance of a single account was before its oldest row
 	First, Last    ledger.Time   // NoTime if no row has a date
 	Currency       string        // as the file spells it, if it does
 	Reading        string        // the columns used, and how

@@ -243,6 +243,22 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestOpening(t *testing.T) {
+	for rows, want := range map[string]string{
+		"2024-03-13,-5,\n2024-03-14,20,1015\n2024-03-15,-1,1014":                     "1000",
+		"2024-03-15,-1,1014\n2024-03-14,20,1015\n2024-03-13,-5,":                     "1000",
+		"2024-03-14,12,88\n2024-03-15,-50,138\n2024-03-16,8,130":                     "100",
+		"2024-03-15,50,138\n2024-03-15,-8,130\n2024-03-14,-1,100\n2024-03-14,-12,88": "101",
+		"2024-03-13,5,5": "0",
+	} {
+		file, err := checkText("Date,Amount,Balance\n"+rows, Options{Account: "main"})
+		must(t, err)
+		if file.Close(); file.Opening.String() != want {
+			t.Errorf("%q opens with %s, want %s", rows, file.Opening, want)
+		}
+	}
+}
+
 func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
 	const rows, accounts = 20_000, 7
 	account := func(i int) string { return strings.Repeat("a", 1000) + strconv.Itoa(i%accounts) }

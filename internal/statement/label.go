@@ -38,16 +38,40 @@ func readLabels() map[string]label {
 	return all
 }
 
+// labelStarts holds the first three letters of every label.
+var labelStarts = func() map[[3]byte]bool {
+	starts := map[[3]byte]bool{}
+	for word := range labels {
+		starts[[3]byte([]byte(word+"  "))] = true
+	}
+	return starts
+}()
+
+// startsAsNoLabel rules out most descriptions without the cost of folding them.
+func startsAsNoLabel(cell string) bool {
+	var start [3]byte
+	for i := range start {
+		if i == len(cell) || (cell[i]|0x20)-'a' > 'z'-'a' {
+			return false
+		}
+		start[i] = cell[i] | 0x20
+	}
+	return !labelStarts[start]
+}
+
 func isLabel(cell string) bool { return labelOf(cell) != noLabel }
 
 // labelOf looks at the text before a cell's first digit, as in "Balance as of 31/03/2024".
 // A pending mark may also be set off from a description, as in "PENDING - Grocer" or "Grocer (pending)".
 func labelOf(cell string) label {
 	cell = head(cell)
-	if i := strings.IndexAny(cell, ":-*"); i > 0 && exactLabel(cell[:i]) == pendingLabel {
+	if i := strings.IndexByte(cell, '('); i >= 0 && exactLabel(cell[i:]) == pendingLabel {
 		return pendingLabel
 	}
-	if i := strings.IndexByte(cell, '('); i >= 0 && exactLabel(cell[i:]) == pendingLabel {
+	if startsAsNoLabel(cell) {
+		return noLabel
+	}
+	if i := strings.IndexAny(cell, ":-*"); i > 0 && exactLabel(cell[:i]) == pendingLabel {
 		return pendingLabel
 	}
 	name := cell[:firstDigit(cell)]

@@ -35,13 +35,15 @@ type reader struct {
 	onlyOwner string          // what the account column holds, under --account
 	spending  memo[bool]
 	statuses  memo[status]
+	ways      memo[direction]
 	locations memo[*time.Location]
 	footer
 }
 
 func newReader(l *layout, options *Options) *reader {
 	r := &reader{
-		layout: l, options: options, spending: memo[bool]{}, statuses: memo[status]{}, locations: memo[*time.Location]{},
+		layout: l, options: options,
+		spending: memo[bool]{}, ways: memo[direction]{}, statuses: memo[status]{}, locations: memo[*time.Location]{},
 		amounts: amountReader{layout: l, mark: options.DecimalMark},
 		dates:   dateReader{layout: l, order: options.DateOrder, zone: options.Zone, epochs: l.hasRecordTimes()},
 	}

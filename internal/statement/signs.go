@@ -78,7 +78,7 @@ func (r *reader) signAmount(row *row, m money) (ledger.Amount, signClass) {
 	if !r.has(signRole) {
 		word = row.cell(r.kind)
 	}
-	switch way := directionOf(word); {
+	switch way := r.ways.get(word, directionOf); {
 	case m.Sign() == 0:
 		return m.Amount, zeroClass
 	case m.marked != unstated:

@@ -358,3 +358,18 @@ func BenchmarkBatch(b *testing.B) {
 	}
 	b.ReportMetric(float64(rows*b.N)/b.Elapsed().Seconds(), "rows/s")
 }
+
+func BenchmarkStatement(b *testing.B) {
+	const rows = 500_000
+	var content strings.Builder
+	content.WriteString("Date,Type,Description,Amount\n")
+	for i := range rows {
+		fmt.Fprintf(&content, "2024-03-%02d,%s,%s %d,%d.%02d\n", i%28+1, []string{"Card payment", "Transfer", "ACH Credit"}[i%3],
+			[]string{"Corner Grocer Ltd", "AMAZON MKTP US", "Salary for March", "Café de la Gare"}[i%4], i, i%2000-1000, i%100)
+	}
+	for b.Loop() {
+		file, err := checkText(content.String(), Options{Account: "main"})
+		must(b, err)
+		file.Close()
+	}
+}

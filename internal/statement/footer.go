@@ -9,7 +9,7 @@ import (
 
 // A footer holds what a row is compared with to see whether it sums up those above it.
 type footer struct {
-	sum, subtotal         ledger.Amount
+	sum, subtotal, last   ledger.Amount
 	entries               int
 	balance               money     // beside the last entry
 	hasOtherPayee         bool      // an entry of the subtotal is not named "Total"
@@ -29,7 +29,7 @@ func (f *footer) suspect(e *entry) suspect { return suspect{e.row.line, f.entrie
 
 func (f *footer) count(e *entry) {
 	f.sum, f.subtotal = f.sum.Add(e.amount), f.subtotal.Add(e.amount)
-	f.entries, f.balance = f.entries+1, e.balance
+	f.entries, f.last, f.balance = f.entries+1, e.amount, e.balance
 }
 
 func (f *footer) sumsUp(e *entry) bool {
@@ -42,6 +42,12 @@ func (f *footer) movesBalance(e *entry) bool {
 		(!isNear(magnitude(e.amount), magnitude(e.balance.Amount)) || f.balance.Sign() == 0)
 }
 
+// fitsBalance reports whether the balance moved by this entry or, as it does newest first, by the last.
+func (f *footer) fitsBalance(e *entry) bool {
+	move := magnitude(e.balance.Add(f.balance.Neg()))
+	return isNear(move, magnitude(e.amount)) || isNear(move, magnitude(f.last))
+}
+
 // isTotal tells a dated row named "Total" from a purchase at the filling station by its amount.
 func (r *reader) isTotal(e *entry, l label) bool {
 	if !r.has(dateRole) && r.has(accountRole) {
@@ -50,7 +56,7 @@ func (r *reader) isTotal(e *entry, l label) bool {
 	switch {
 	case l != totalOrPayeeLabel && l != totalLabel:
 		r.hasOtherPayee = true
-	case r.movesBalance(e):
+	case r.movesBalance(e) && r.fitsBalance(e):
 	case r.entries == 0 && !e.balance.present:
 		r.firstTotal = r.suspect(e)
 	case !r.sumsUp(e):

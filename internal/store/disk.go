@@ -18,6 +18,8 @@ const (
 	serialSpace     = 's'
 )
 
+const dataKeyOverhead = 5
+
 func dataKey(dst []byte, task int32, key []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(append(dst, dataSpace), uint32(task)), key...)
 }
@@ -29,8 +31,9 @@ func checkpointKey(task int32) []byte {
 // A disk is one Badger database for all tasks. It numbers its transactions itself,
 // which spares each read Badger's bookkeeping of snapshots.
 type disk struct {
-	db   *badger.DB
-	room func() error // fails when the disk is too full to write to
+	db     *badger.DB
+	latest *badger.Txn  // reads whatever was last written; it holds no snapshot, and reads change nothing in it
+	room   func() error // fails when the disk is too full to write to
 
 	mu     sync.Mutex // one write at a time
 	serial uint64     // of the last transaction
@@ -91,9 +94,7 @@ func (d *disk) failure() error {
 
 // get returns nil if there is no such key.
 func (d *disk) get(key []byte) ([]byte, error) {
-	txn := d.db.NewTransactionAt(math.MaxUint64, false)
-	defer txn.Discard()
-	item, err := txn.Get(key)
+	item, err := d.latest.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}

@@ -15,9 +15,10 @@ const (
 )
 
 // pressed reports whether the cache will soon have to evict, which it can do only with written entries.
+// It lets many gather first, since Badger merges a long sorted run at less cost for each key.
 func (t *Table) pressed() bool {
 	share := t.store.share()
-	return t.dirtyBytes > share/16 && (!t.whole || t.cache.size() > share*7/8)
+	return t.dirtyBytes > share/5 && (!t.whole || t.cache.size() > share*7/8)
 }
 
 // due decides when the table is written. The disk only saves time after a crash, so under load

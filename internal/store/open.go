@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -23,6 +24,8 @@ func badgerOptions(dir string) badger.Options {
 	o.SyncWrites = true
 	// The defaults take 576 MB. Lowering MemTableSize would make a crashed store unreadable.
 	o.MemTableSize, o.NumMemtables, o.NumCompactors = 8<<20, 2, 2
+	// Fewer, larger levels than the defaults: a key is rewritten less often, and looked for in fewer places.
+	o.BaseLevelSize, o.BaseTableSize, o.LevelSizeMultiplier = 128<<20, 4<<20, 5
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.ValueThreshold, o.ValueLogFileSize, o.VerifyValueChecksum = 16<<10, 2*MaxValueBytes, true
 	o.DetectConflicts, o.MetricsEnabled = false, false
@@ -38,7 +41,7 @@ func openDisk(dir string) (*disk, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	d := &disk{db: db, room: func() error { return checkRoom(dir) }}
+	d := &disk{db: db, latest: db.NewTransactionAt(math.MaxUint64, false), room: func() error { return checkRoom(dir) }}
 	if err = d.checkSerials(); err == nil {
 		err = d.checkFormat()
 	}

@@ -19,7 +19,7 @@ func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	rows := t.scanUnwritten(prefix, from, limit)
-	found, skip := 0, len(dataKey(nil, t.task, nil))
+	found, skip := 0, dataKeyOverhead
 	err := t.store.disk.scan(dataKey(nil, t.task, prefix), dataKey(nil, t.task, from), func(key, value []byte) bool {
 		key = key[skip:]
 		if e := t.cache.find(key, hashOf(key)); e != nil {

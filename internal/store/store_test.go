@@ -127,6 +127,22 @@ func TestTableMatchesAMapThroughEvictionsAndRestarts(t *testing.T) {
 	}
 }
 
+// Few keys in an ample cache are updated, grown, deleted and set again, before and after they are written.
+func TestScanSeesEachCommitWhateverTheDiskHas(t *testing.T) {
+	h := newHistory(2, 24, 400)
+	s, err := Open(t.TempDir(), 1<<30)
+	must(t, err)
+	table, _, err := s.Table(3)
+	must(t, err)
+	for n := 1; n <= len(h); n++ {
+		h.apply(t, table, n-1, n)
+		if h.check(t, table, n); n%3 == 0 {
+			must(t, table.Flush())
+		}
+	}
+	must(t, s.Close(time.Minute))
+}
+
 func TestUncommittedChangesStayHidden(t *testing.T) {
 	s, table, _ := history{}.reopen(t, t.TempDir(), 0)
 	var changes Changes

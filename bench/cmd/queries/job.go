@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -102,23 +103,41 @@ type answer struct {
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
 
-// get fails on any status but 200.
-func (i *instance) get(ctx context.Context, path string) (a answer, err error) {
+// read fails on any status but 200.
+func (i *instance) read(ctx context.Context, path string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+i.listen+path, nil)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
-		return a, errors.Join(err, fmt.Errorf("GET %s: %s %s", path, response.Status, body))
+		return nil, errors.Join(err, fmt.Errorf("GET %s: %s %s", path, response.Status, body))
 	}
-	err = json.Unmarshal(body, &a)
+	return body, nil
+}
+
+func (i *instance) get(ctx context.Context, path string) (a answer, err error) {
+	body, err := i.read(ctx, path)
+	if err == nil {
+		err = json.Unmarshal(body, &a)
+	}
 	return a, err
+}
+
+// awaitWritten waits until Badger has every committed key.
+func (i *instance) awaitWritten(ctx context.Context) error {
+	return rig.Until(ctx, func() error {
+		metrics, err := i.read(ctx, "/metrics")
+		if err == nil && !bytes.Contains(metrics, []byte("\nbalancer_cache_unwritten_entries 0\n")) {
+			return errors.New("some keys are still unwritten")
+		}
+		return err
+	})
 }
 
 func (i *instance) await(ctx context.Context, path string, good func(answer) bool) error {

@@ -19,7 +19,6 @@ import (
 
 // listPages times pages from random places, at a tenth of the accounts and then at all.
 func listPages(ctx context.Context, j *job) error {
-	const pages, settling = 300, 2 * time.Second
 	owner, err := j.addInstance(ctx)
 	if err != nil {
 		return err
@@ -33,17 +32,30 @@ func listPages(ctx context.Context, j *job) error {
 		if err := owner.awaitRecords(ctx, sent); err != nil {
 			return err
 		}
-		time.Sleep(settling)
-		var took timings
-		for range pages {
-			began := time.Now()
-			if _, err := owner.get(ctx, "/v1/accounts?limit=100&after="+anyAccount(accounts)); err != nil {
-				return err
-			}
-			took = append(took, time.Since(began))
+		if err := timePages(ctx, owner, accounts, "just loaded"); err != nil {
+			return err
 		}
-		report(fmt.Sprintf("A page of 100, of %d accounts", accounts), "%v", took)
+		if err := owner.awaitWritten(ctx); err != nil {
+			return err
+		}
+		if err := timePages(ctx, owner, accounts, "on disk"); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func timePages(ctx context.Context, owner *instance, accounts int, when string) error {
+	const pages = 300
+	var took timings
+	for range pages {
+		began := time.Now()
+		if _, err := owner.get(ctx, "/v1/accounts?limit=100&after="+anyAccount(accounts)); err != nil {
+			return err
+		}
+		took = append(took, time.Since(began))
+	}
+	report(fmt.Sprintf("A page of 100, of %d accounts %s", accounts, when), "%v", took)
 	return nil
 }
 

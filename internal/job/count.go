@@ -16,7 +16,7 @@ func Count(from, to, by string) (stream.Job, error) {
 	}
 	return stream.Job{
 		Name: "count", Inputs: []string{from}, Output: to, Keyed: true,
-		Settings:     []stream.Setting{{Name: "by", Value: program.String()}},
+		Settings:     []stream.Setting{expressionSetting("by", program.Spelling)},
 		NewRows:      func() stream.Rows { return countRows{} },
 		NewProcessor: func() stream.Processor { return &counter{by: program.Runner(), group: []byte{}} },
 	}, nil

@@ -5,6 +5,10 @@ import (
 	"bankbalance/internal/stream"
 )
 
+func expressionSetting(name string, s expression.Spelling) stream.Setting {
+	return stream.Setting{Name: name, Value: s.Exact, Loose: s.Printed}
+}
+
 // Filter copies the records for which the expression is true, each as it came.
 func Filter(from, to, where string) (stream.Job, error) {
 	program, err := compileForRecords("--where", where, true)

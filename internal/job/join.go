@@ -39,8 +39,8 @@ type JoinOptions struct {
 // Join keeps the latest value of each key in two topics, and writes the key's row at each change.
 func Join(o JoinOptions) (stream.Job, error) {
 	var (
-		program   *expression.Program
-		canonical string
+		program  *expression.Program
+		spelling expression.Spelling
 	)
 	if o.Value != "" {
 		var err error
@@ -48,11 +48,11 @@ func Join(o JoinOptions) (stream.Job, error) {
 		if program, err = compile("--value", o.Value, scope); err != nil {
 			return stream.Job{}, err
 		}
-		canonical = program.String()
+		spelling = program.Spelling
 	}
 	return stream.Job{
 		Name: "join", Inputs: []string{o.Left, o.Right}, Output: o.Output, Keyed: true, Ordered: true,
-		Settings: []stream.Setting{{Name: "type", Value: string(o.Type)}, {Name: "value", Value: canonical}},
+		Settings: []stream.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", spelling)},
 		NewProcessor: func() stream.Processor {
 			j := &joiner{kind: o.Type, row: []byte{}}
 			if program != nil {

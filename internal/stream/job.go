@@ -38,6 +38,8 @@ type Job struct {
 type Setting struct {
 	Name, Value string
 	Optional    bool
+	// Loose, if set, is the value as a position without ExactSettings has it.
+	Loose string
 }
 
 // A Processor handles the records of one task, one at a time.

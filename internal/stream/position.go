@@ -32,6 +32,9 @@ type Position struct {
 	Output      TopicID           `json:"output"`
 	Repartition TopicID           `json:"repartition,omitzero"`
 
+	// ExactSettings says that equal Settings mean the same. Where it is missing, expressions may lack brackets and digits.
+	ExactSettings bool `json:"exact_settings,omitzero"`
+
 	// Sources are the partitions that the task reads.
 	Sources []Progress `json:"sources"`
 	// Strays has, for other tasks' input partitions, the offset below which this task has taken what they forwarded.
@@ -139,6 +142,9 @@ func (p *Position) check(l *layout) error {
 func (p *Position) checkSettings(settings []Setting) error {
 	for _, s := range settings {
 		was, known := p.Settings[s.Name]
+		if !p.ExactSettings && s.Loose != "" && was == s.Loose {
+			continue
+		}
 		if was != s.Value && (!s.Optional || (known && s.Value != "")) {
 			return halt(fmt.Sprintf("Go on with --%s %q, or run the new setting as another job, with its own --group and output topic", s.Name, was),
 				"the job's state was built with --%s %q, not %q", s.Name, was, s.Value)
@@ -148,6 +154,7 @@ func (p *Position) checkSettings(settings []Setting) error {
 }
 
 func (p *Position) noteSettings(settings []Setting) {
+	p.ExactSettings = true
 	for _, s := range settings {
 		if s.Value != "" {
 			if p.Settings == nil {

@@ -39,7 +39,7 @@ type Program struct {
 	variables []string // by position; "" where the expression does not use one
 	jsonAt    int      // the position of the text behind `json`, or -1
 	fields    []string // see document
-	canonical string
+	Spelling  Spelling
 }
 
 // Compile checks and compiles an expression. Its error points at the place, in one line.
@@ -66,7 +66,7 @@ func compile(source string, scope Scope) (*Program, error) {
 	if _, err := expr.Compile(source, checks...); err != nil {
 		return nil, err
 	}
-	canonical, err := spell(source)
+	spelled, err := spell(source)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func compile(source string, scope Scope) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{code: code, variables: make([]string, len(scope.Variables)), jsonAt: -1, fields: patch.jsonFields(), canonical: canonical}
+	p := &Program{code: code, variables: make([]string, len(scope.Variables)), jsonAt: -1, fields: patch.jsonFields(), Spelling: spelled}
 	for i, name := range scope.Variables {
 		if patch.used[name] {
 			p.variables[i] = name
@@ -104,9 +104,6 @@ func (s Scope) options(text types.Type) []expr.Option {
 		expr.DisableBuiltin("now"), expr.DisableBuiltin("log2"), expr.DisableBuiltin("median"),
 	}
 }
-
-// String spells the expression so that it means the same, where it can without its writer's spacing and choice of quotes.
-func (p *Program) String() string { return p.canonical }
 
 // A Runner runs a program for one goroutine.
 type Runner struct {

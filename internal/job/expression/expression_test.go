@@ -193,7 +193,7 @@ func TestTheSpellingKeepsTheMeaning(t *testing.T) {
 		`(json.ok ? json.a : json.b).c`: `(json.ok ? json.a : json.b).c`,
 		`json > 0.30000000000000000001`: `json > 0.30000000000000000001`,
 	} {
-		if got := compiled(t, source).String(); got != want {
+		if got := compiled(t, source).Spelling.Exact; got != want {
 			t.Errorf("%s is spelled %s, want %s", source, got, want)
 		}
 	}

@@ -8,18 +8,24 @@ import (
 	"github.com/expr-lang/expr/parser"
 )
 
-// spell returns the library's spelling of an expression, or the source itself where that would mean
-// something else: the library prints (a + b)[:2] as a + b[:2], and numbers as float64 has them.
-func spell(source string) (string, error) {
+// A Spelling is an expression without its writer's spacing and choice of quotes.
+type Spelling struct {
+	// Printed is the library's. It prints (a + b)[:2] as a + b[:2], and numbers as float64 has them.
+	Printed string
+	// Exact is Printed, or the source itself where that would mean something else.
+	Exact string
+}
+
+func spell(source string) (Spelling, error) {
 	tree, err := parser.Parse(source)
 	if err != nil {
-		return "", err
+		return Spelling{}, err
 	}
 	printed := tree.Node.String()
 	if again, err := parser.Parse(printed); err == nil && meaning(again, printed) == meaning(tree, source) {
-		return printed, nil
+		return Spelling{printed, printed}, nil
 	}
-	return strings.TrimSpace(source), nil
+	return Spelling{printed, strings.TrimSpace(source)}, nil
 }
 
 // meaning is equal for trees of one shape and with equal numbers. It changes the tree.

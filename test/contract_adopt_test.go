@@ -1,12 +1,15 @@
 package test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"bankbalance/internal/testkit"
@@ -74,6 +77,33 @@ func TestAdoptTakesOutputAndOffsetsAsTheyStand(t *testing.T) {
 	a.Stop()
 	j.Send(j.out, testkit.Record("A", balanceJSON(4, 999)))
 	a.start("--adopt").wantHalt(j.out)
+}
+
+func TestAdoptHaltsOnAnOutputThatHasLostRecords(t *testing.T) {
+	t.Parallel()
+	j := newJobOn(t, testkit.NewBroker(t), 1)
+	j.CreateTopic(j.out, 1, "cleanup.policy=delete")
+	j.deposit("quiet", 1000)
+	j.deposit("busy", 1)
+	j.Send(j.out, testkit.Record("quiet", balanceJSON(1, 1000)), testkit.Record("busy", balanceJSON(1, 1)))
+	j.setOffsets(map[int32]int64{0: 2})
+	j.deleteBelow(j.out, 0, 1)
+	altered, err := j.Admin.AlterTopicConfigs(j.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, j.out)
+	testkit.Must(t, err)
+	testkit.Must(t, altered[0].Err)
+	testkit.Eventually(t, func() error {
+		described, err := j.Admin.DescribeTopicConfigs(j.Context(), j.out)
+		if err == nil && !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == "compact" }) {
+			err = errors.New("the topic is not compacted yet")
+		}
+		return err
+	})
+
+	gap := j.out + ":0:0-0"
+	a := j.instance()
+	a.start("--adopt").wantHalt("cannot adopt", "--accept-lost-input "+gap)
+	j.deposit("busy", 2)
+	a.start("--adopt", "--accept-lost-input", gap).wantBalance("busy", 2, 3)
 }
 
 func TestAdoptRefuses(t *testing.T) {

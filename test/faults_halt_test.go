@@ -33,7 +33,7 @@ func TestHaltsOnLostInputUntilThatGapIsAccepted(t *testing.T) {
 	a.wantBalance("A", 10, 10)
 	a.Stop()
 	j.deposit("A", ten...)
-	j.deleteInputBelow(15)
+	j.deleteBelow(j.in, 0, 15)
 
 	gap := j.in + ":0:10-14"
 	a.wantHaltOnStart("--accept-lost-input " + gap)
@@ -46,14 +46,30 @@ func TestHaltsOnLostInputUntilThatGapIsAccepted(t *testing.T) {
 	a.Stop()
 
 	j.deposit("A", 1, 1)
-	j.deleteInputBelow(22)
+	j.deleteBelow(j.in, 0, 22)
 	a.start("--accept-lost-input", gap).wantHalt(j.in + ":0:21-21")
 }
 
-func (j *job) deleteInputBelow(offset int64) {
+func TestFirstStartHaltsOnInputThatIsAlreadyDeleted(t *testing.T) {
+	t.Parallel()
+	j := newJobOn(t, testkit.NewBroker(t), 2)
+	for partition := range int32(2) {
+		j.deposit(j.accountAt(partition), 1000, 1, 2)
+		j.deleteBelow(j.in, partition, int64(partition)+1)
+	}
+	gaps := j.in + ":0:0-0," + j.in + ":1:0-1"
+	a := j.instance()
+	a.start().wantHalt("--accept-lost-input " + gaps)
+	a.start("--accept-lost-input", j.in+":0:0-0").wantHalt(gaps)
+	a.start("--accept-lost-input", gaps).wantBalance(j.accountAt(0), 2, 3)
+	a.wantBalance(j.accountAt(1), 1, 2)
+	j.verify().wantIncomplete("the gap "+j.in+":0:0-0", "the gap "+j.in+":1:0-1", "2 of 2 agree")
+}
+
+func (j *job) deleteBelow(topic string, partition int32, offset int64) {
 	j.t.Helper()
 	var offsets kadm.Offsets
-	offsets.AddOffset(j.in, 0, offset, -1)
+	offsets.AddOffset(topic, partition, offset, -1)
 	deleted, err := j.Admin.DeleteRecords(j.Context(), offsets)
 	testkit.Must(j.t, errors.Join(err, deleted.Error()))
 }

@@ -3,12 +3,10 @@ package test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"bankbalance/internal/testkit"
@@ -177,9 +175,6 @@ func TestVerifyAfterDeadLettersWereDeleted(t *testing.T) {
 	j := newJobOn(t, testkit.NewBroker(t), 1)
 	j.Send(j.in, testkit.Record("A", "bad"), depositWithID("A", 1, "x"), depositWithID("A", 2, "x"))
 	j.settle()
-	var offsets kadm.Offsets
-	offsets.AddOffset(j.deadLetterTopic(), 0, j.Await(j.deadLetterTopic(), 2)[1].Offset+1, -1)
-	deleted, err := j.Admin.DeleteRecords(j.Context(), offsets)
-	testkit.Must(t, errors.Join(err, deleted.Error()))
+	j.deleteBelow(j.deadLetterTopic(), 0, j.Await(j.deadLetterTopic(), 2)[1].Offset+1)
 	j.verify().wantIncomplete("refused records whose dead letters may have been deleted: 2", "1 of 1 agree")
 }

@@ -226,7 +226,7 @@ func TestVerifyAfterRetention(t *testing.T) {
 	j := newJobOn(t, testkit.NewBroker(t), 1)
 	j.Send(j.in, depositWithID("A", 1, "x"), testkit.Record("A", "bad"), depositWithID("A", 2, "x"), deposit("A", 3), deposit("B", 4))
 	j.settle()
-	j.deleteInputBelow(2)
+	j.deleteBelow(j.in, 0, 2)
 	j.verify().wantIncomplete("not checked: offsets 0 to 1 of "+j.in, "1 of 2 accounts count more records than the input still holds",
 		"id conflicts whose other record may have been deleted: 1", "dead letters whose records have been deleted from the input: 1", "1 of 2 agree")
 
@@ -239,7 +239,7 @@ func TestVerifyNamesAnAcceptedGap(t *testing.T) {
 	j := newJobOn(t, testkit.NewBroker(t), 1)
 	j.settle()
 	j.deposit("A", 1, 2, 3)
-	j.deleteInputBelow(2)
+	j.deleteBelow(j.in, 0, 2)
 	j.verify().wantIncomplete("offsets 0 to 1 of " + j.in)
 	j.settle("--accept-lost-input", j.in+":0:0-1")
 	j.verify().wantIncomplete("not checked: the gap "+j.in+":0:0-1", "1 counted", "1 of 1 agree")

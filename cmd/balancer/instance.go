@@ -16,7 +16,7 @@ type instance struct {
 	CacheSize       cli.ByteSize `default:"256MiB" placeholder:"SIZE" help:"The most state to hold in memory; past it the job slows down (default: ${default})."`
 	Standbys        int          `placeholder:"N" help:"Warm copies of each task to keep on other instances (default: 0)."`
 	Partitions      int32        `placeholder:"N" help:"Partitions of a topic that has to be created (default: the input's count, or 6)."`
-	AcceptLostInput []stream.Gap `placeholder:"GAP" help:"Go on without the input that a halt has named, as TOPIC:PARTITION:FIRST-LAST."`
+	AcceptLostInput []stream.Gap `placeholder:"GAP" help:"Go on without the deleted records that a halt has named, as TOPIC:PARTITION:FIRST-LAST."`
 
 	SessionTimeout     time.Duration `default:"6s" placeholder:"TIME" help:"How long a silent instance keeps its tasks (default: ${default})."`
 	TransactionTimeout time.Duration `default:"10s" placeholder:"TIME" help:"How long a Kafka transaction may stay open (default: ${default})."`

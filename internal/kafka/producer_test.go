@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -66,10 +67,11 @@ func TestProducerCreatesATopicThatKeepsRecordsForEver(t *testing.T) {
 	sendNumbered(t, p, 0, 120_000) // several times what it holds at once
 	wantNumbered(t, b, p, topic, 120_000)
 
-	client := Connect(t.Context(), Config{Brokers: []string{b.Addr}})
-	settings, err := client.Settings(topic)
-	if err != nil || settings.Expires || len(b.Ends(topic)) != 5 {
-		t.Errorf("the topic has %d partitions and %+v (%v)", len(b.Ends(topic)), settings, err)
+	described, err := b.Admin.DescribeTopicConfigs(t.Context(), topic)
+	testkit.Must(t, err)
+	forEver := func(c kadm.Config) bool { return c.Key == "retention.ms" && c.MaybeValue() == "-1" }
+	if !slices.ContainsFunc(described[0].Configs, forEver) || len(b.Ends(topic)) != 5 {
+		t.Errorf("the topic has %d partitions and %+v", len(b.Ends(topic)), described)
 	}
 }
 

@@ -114,8 +114,6 @@ func (c *Client) requestTopic(spec TopicSpec) error {
 type Settings struct {
 	CleanupPolicy string
 	MaxBatchBytes int
-	// Expires reports whether the topic has a retention by time or size.
-	Expires bool
 	// TombstoneLife is how long a deletion stays readable in a compacted topic.
 	TombstoneLife time.Duration
 	// A record's timestamp may lie at most so many milliseconds before and after the broker's clock.
@@ -160,7 +158,6 @@ func settingsFrom(values map[string]string) Settings {
 	s := Settings{
 		CleanupPolicy:   values["cleanup.policy"],
 		MaxBatchBytes:   int(number("max.message.bytes", 1<<20)),
-		Expires:         number("retention.ms", -1) >= 0 || number("retention.bytes", -1) >= 0,
 		TombstoneLife:   time.Duration(min(number("delete.retention.ms", dayMillis), 3650*dayMillis)) * time.Millisecond,
 		MaxBeforeMillis: min(number("message.timestamp.before.max.ms", difference), difference),
 		MaxAfterMillis:  min(number("message.timestamp.after.max.ms", difference), difference),

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"bankbalance/internal/kafka"
@@ -85,17 +84,20 @@ func (t *term) placeAtStart(positions []*Position, sources []kafka.Partition) er
 	if err != nil {
 		return err
 	}
+	var lost []Gap
 	for _, p := range positions {
 		for i := range p.Sources {
 			s := &p.Sources[i]
-			if s.First = max(starts[s.partition()], ends[s.partition()]); s.First > 0 && t.input(s.Topic) >= 0 &&
-				t.job.NeedsEveryRecord && !t.engine.options.Adopt {
-				slog.Warn("starting without the input that Kafka has already deleted", "topic", s.Topic, "partition", s.Partition, "offset", s.First)
+			s.Next = max(starts[s.partition()], ends[s.partition()])
+			if s.Next > 0 && t.input(s.Topic) >= 0 && t.job.NeedsEveryRecord && !t.engine.options.Adopt {
+				p.Lost = append(p.Lost, Gap{s.Topic, s.Partition, 0, s.Next - 1})
+			} else {
+				s.First = s.Next
 			}
-			s.Next = s.First
 		}
+		lost = append(lost, p.Lost...)
 	}
-	return nil
+	return t.accept(lost, "Kafka has deleted the oldest input, so results that start here would lack it")
 }
 
 const adoptRemedy = "Check that --group is the Kafka Streams application.id, and that the topics are its own. " + startOver
@@ -104,6 +106,15 @@ const adoptRemedy = "Check that --group is the Kafka Streams application.id, and
 func (t *term) adopt(positions []*Position, offsets map[kafka.Partition]kafka.GroupOffset) error {
 	spans, err := t.client.Spans(t.output.Topic, kafka.HighWatermark, t.output.All()...)
 	if err != nil {
+		return err
+	}
+	var lost []Gap
+	for _, span := range spans {
+		if span.From > 0 {
+			lost = append(lost, Gap{span.Topic.Name, span.Index, 0, span.From - 1})
+		}
+	}
+	if err := t.accept(lost, "cannot adopt: Kafka has deleted the oldest results, so a key that had no later one would start again from nothing"); err != nil {
 		return err
 	}
 	filled, err := t.checkAdoptedRows(spans)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"bankbalance/internal/kafka"
@@ -129,11 +128,10 @@ func (t *term) checkSource(position *Position, s *Progress, start, end int64) er
 		return nil
 	}
 	gap := Gap{s.Topic, s.Partition, s.Next, start - 1}
-	if !slices.Contains(t.engine.options.AcceptLost, gap) {
-		return halt(fmt.Sprintf("To go on without them, start with --accept-lost-input %s, then send again what they held", gap),
-			"%s has lost %d offsets, %d to %d, which were deleted before they were read", s.partition(), start-s.Next, gap.First, gap.Last)
+	if err := t.accept([]Gap{gap}, fmt.Sprintf("%s has lost %d offsets, %d to %d, which were deleted before they were read",
+		s.partition(), start-s.Next, gap.First, gap.Last)); err != nil {
+		return err
 	}
-	slog.Warn("going on without lost input", "gap", gap.String())
 	s.Next, position.Lost = start, append(position.Lost, gap)
 	return nil
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"slices"
 	"time"
 )
@@ -59,7 +58,7 @@ func (t *Table) flush() error {
 	}
 
 	// Badger takes keys in order a quarter faster. Keys never change, so this needs no lock.
-	slices.SortFunc(refs, func(a, b ref) int { return bytes.Compare(entryAt(pages, a).key(), entryAt(pages, b).key()) })
+	sortByKey(pages, refs)
 	for len(refs) > 0 {
 		var writes []write
 		writes, refs = t.copyOut(refs)

@@ -103,6 +103,16 @@ func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, err
 	return outcome, t.SetRow(tx.Account, balance)
 }
 
+// Foresee implements stream.Foreseer.
+func (b *balancer) Foresee(f *stream.Foresight, account []byte) {
+	f.Row(account)
+	for _, k := range b.keepers {
+		k.open(account)
+		f.Get(k.headKey())
+		f.Get(k.line.pageKey(0, endless))
+	}
+}
+
 func (b *balancer) addToSpans(t stream.Task, m *movement, before *ledger.Balance) (stream.Outcome, error) {
 	outcome := stream.Counted
 	for _, keeper := range b.keepers {

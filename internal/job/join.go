@@ -123,6 +123,12 @@ func (j *joiner) sideKey(input int, key []byte) []byte {
 	return j.key
 }
 
+// Foresee implements stream.Foreseer.
+func (j *joiner) Foresee(f *stream.Foresight, key []byte) {
+	f.Get(j.sideKey(0, key))
+	f.Get(j.sideKey(1, key))
+}
+
 func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
 	if err := j.admit(t, r); err != nil {
 		return stream.Dead, err

@@ -84,8 +84,8 @@ type movement struct {
 // add files a transaction that is about to be added to the balance, unless it is late.
 func (k *spanKeeper) add(t stream.Task, m *movement, balance *ledger.Balance) (late bool, err error) {
 	line := &k.line
-	line.task, line.key = t, accountKey(line.key[:0], k.space(), m.account)
-	line.prefix = len(line.key)
+	line.task = t
+	k.open(m.account)
 	var head spansHead
 	packed, err := t.Get(k.headKey())
 	if err == nil {
@@ -115,6 +115,12 @@ func (k *spanKeeper) add(t stream.Task, m *movement, balance *ledger.Balance) (l
 	k.value = head.pack(k.value[:0])
 	t.Put(k.headKey(), k.value)
 	return late, err
+}
+
+// open turns the timeline to an account.
+func (k *spanKeeper) open(account []byte) {
+	k.line.key = accountKey(k.line.key[:0], k.space(), account)
+	k.line.prefix = len(k.line.key)
 }
 
 func (k *spanKeeper) headKey() []byte {

@@ -1,22 +1,25 @@
 package store
 
-// PreviewKeys is the most keys that a Preview holds.
-const PreviewKeys = 64
+const previewKeys = 64
 
 // A Preview is keys that are about to be looked up. One lookup after another waits for memory twice
 // each; a tight loop over many keys lets the processor wait for all at once. It changes no result.
 type Preview struct {
-	hashes [PreviewKeys]uint32
+	hashes [previewKeys]uint32
 	count  int
 	seen   uint64 // only so that the compiler keeps the loads
 }
 
-// Add notes a key, and reports whether there is room for another.
-func (p *Preview) Add(key []byte) (more bool) {
-	p.hashes[p.count] = hashOf(key)
-	p.count++
-	return p.count < PreviewKeys
+// Add notes a key, unless the preview is full.
+func (p *Preview) Add(key []byte) {
+	if !p.Full() {
+		p.hashes[p.count] = hashOf(key)
+		p.count++
+	}
 }
+
+// Full reports whether it is time to Warm.
+func (p *Preview) Full() bool { return p.count == previewKeys }
 
 // Warm brings what Get will read for the previewed keys into the processor's cache, and empties the preview.
 func (t *Table) Warm(changes *Changes, p *Preview) {

@@ -97,7 +97,7 @@ func (t *Table) Apply(changes *Changes, checkpoint encoding.BinaryMarshaler, rec
 // takeOver puts the changes in the cache, a few at a time, so that a Read waits for microseconds.
 func (t *Table) takeOver(changes *Changes) {
 	var preview Preview
-	next := make([]entry, 0, PreviewKeys)
+	next := make([]entry, 0, previewKeys)
 	put := func() {
 		preview.touch(&t.cache)
 		t.mu.Lock()
@@ -108,7 +108,8 @@ func (t *Table) takeOver(changes *Changes) {
 		next, preview.count = next[:0], 0
 	}
 	for e := range changes.entries.all() {
-		if next = append(next, e); !preview.Add(e.key()) {
+		next = append(next, e)
+		if preview.Add(e.key()); preview.Full() {
 			put()
 		}
 	}

@@ -13,6 +13,7 @@ type source struct {
 	progress  *Progress // in the worker's position
 	queue     []kafka.Chunk
 	paused    bool
+	foreseen  int // records for which the table is ready
 
 	fetched, stableEnd, highWatermark int64     // as of the last chunk; highWatermark is -1 before the first
 	stableSince                       time.Time // since when stableEnd has stood below highWatermark

@@ -16,7 +16,7 @@ type worker struct {
 	rows      Rows
 	feeds     []*source
 	hasher    kafka.Hasher
-	preview   store.Preview
+	foresight Foresight
 
 	// What the open transaction holds, beside the replica's changes.
 	position     *Position
@@ -59,8 +59,7 @@ func (w *worker) work() error {
 	defer func() { w.touched = w.touched || w.offsetSum() != before }()
 	if w.job.Ordered {
 		for s := earliest(w.feeds); s != nil; s = earliest(w.feeds) {
-			s.head().Next(&w.raw)
-			if err := w.handle(s); err != nil {
+			if err := w.handle(s, s.head()); err != nil {
 				return err
 			}
 		}
@@ -68,28 +67,12 @@ func (w *worker) work() error {
 	}
 	for _, s := range w.feeds {
 		for batch := s.head(); batch != nil; batch = s.head() {
-			w.lookAhead(batch)
-			for n := 0; n < store.PreviewKeys && batch.Next(&w.raw); n++ {
-				if err := w.handle(s); err != nil {
-					return err
-				}
+			if err := w.handle(s, batch); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
-}
-
-// lookAhead tells the table of the rows that the next records will most likely ask for: those of their keys.
-func (w *worker) lookAhead(batch *kafka.Batch) {
-	if w.rows == nil {
-		return
-	}
-	for key := range batch.Keys() {
-		if !w.preview.Add(w.keyIn(rowSpace, key)) {
-			break
-		}
-	}
-	w.table.Warm(&w.changes, &w.preview)
 }
 
 func (w *worker) offsetSum() (sum int64) {
@@ -99,9 +82,14 @@ func (w *worker) offsetSum() (sum int64) {
 	return sum
 }
 
-// handle gives the record in hand exactly one outcome.
-func (w *worker) handle(s *source) error {
+// handle takes the next record of a source's batch, and gives it exactly one outcome.
+func (w *worker) handle(s *source, batch *kafka.Batch) error {
+	if s.foreseen == 0 {
+		s.foreseen = w.lookAhead(batch)
+	}
+	s.foreseen--
 	raw := &w.raw
+	batch.Next(raw)
 	w.record = Record{raw.Key, raw.Value, raw.Timestamp, s.input, s.partition.Index, raw.Offset}
 	outcome, err := w.process(s)
 	if err != nil {

@@ -59,20 +59,25 @@ func (c *Client) Fork(ctx context.Context) *Client {
 // Close drops the connections.
 func (c *Client) Close() { c.cancel() }
 
-// WaitForBrokers returns once a broker answers. It logs while none does, and gives up only on a permanent error.
-func (c *Client) WaitForBrokers() error {
+// WaitForBrokers returns once a broker answers.
+func (c *Client) WaitForBrokers() error { return c.persist(0, c.greet) }
+
+// Persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
+func (c *Client) Persist(call func() error) error { return c.persist(time.Second, call) }
+
+func (c *Client) persist(quietFor time.Duration, call func() error) error {
 	const logEvery = 30 * time.Second
-	var logged time.Time
+	logAt, logged := time.Now().Add(quietFor), false
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		err := c.greet()
-		if err == nil && !logged.IsZero() {
+		err := call()
+		if err == nil && logged {
 			slog.Info("Kafka is reachable")
 		}
-		if err == nil || Permanent(err) || c.ctx.Err() != nil {
+		if err == nil || Permanent(err) || isAny(err, refusals...) || c.ctx.Err() != nil {
 			return err
 		}
-		if time.Since(logged) > logEvery {
-			logged = time.Now()
+		if !time.Now().Before(logAt) {
+			logAt, logged = time.Now().Add(logEvery), true
 			slog.Warn("waiting for Kafka", "address", strings.Join(c.config.Brokers, ","), "error", err)
 		}
 		c.sleep(pause)

@@ -3,10 +3,8 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -123,21 +121,4 @@ func answerTo(res *sarama.ProduceResponse, p Partition) error {
 		return fmt.Errorf("the broker no longer has records that it acknowledged: %w", block.Err)
 	}
 	return check(block.Err)
-}
-
-// Persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
-func (c *Client) Persist(call func() error) error {
-	const logAfter, logEvery = time.Second, 30 * time.Second
-	logAt := time.Now().Add(logAfter)
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		err := call()
-		if err == nil || Permanent(err) || isAny(err, refusals...) || c.ctx.Err() != nil {
-			return err
-		}
-		if time.Now().After(logAt) {
-			logAt = time.Now().Add(logEvery)
-			slog.Warn("waiting for Kafka", "address", strings.Join(c.config.Brokers, ","), "error", err)
-		}
-		c.sleep(pause)
-	}
 }

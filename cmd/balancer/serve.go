@@ -41,7 +41,6 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 		listener = tls.NewListener(listener, serving)
 	}
 	options.Address = settings.Address
-	tuneCollector()
 	engine, err := stream.Open(options)
 	if err != nil {
 		return err
@@ -57,7 +56,7 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { defer stop(); served <- cli.Serve(ctx, listener, withSpareThreads(server)) }()
+	go func() { defer stop(); served <- cli.Serve(ctx, listener, tuneRuntime(server)) }()
 	err = engine.Run(ctx)
 	stop()
 	return errors.Join(err, <-served)

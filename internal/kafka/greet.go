@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"syscall"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -81,6 +82,8 @@ func (c *Client) offersSASL(addr string) bool {
 }
 
 func tryConnection(addr string, config *sarama.Config) error {
+	const patience = time.Second // a proxy may keep silent, and the try only finds a better message
+	config.Net.ReadTimeout, config.Net.WriteTimeout = patience, patience
 	conn := sarama.NewBroker(addr)
 	if err := conn.Open(config); err != nil {
 		return err

@@ -157,7 +157,12 @@ func readFrame(from io.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(from, size[:]); err != nil {
 		return nil, err
 	}
-	frame := make([]byte, len(size)+int(binary.BigEndian.Uint32(size[:])))
+	const maxFrameBytes = 100 << 20 // past this Kafka hangs up too, as it does on a TLS greeting
+	length := int(binary.BigEndian.Uint32(size[:]))
+	if length > maxFrameBytes {
+		return nil, io.ErrShortBuffer
+	}
+	frame := make([]byte, len(size)+length)
 	copy(frame, size[:])
 	_, err := io.ReadFull(from, frame[len(size):])
 	return frame, err

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -68,7 +69,7 @@ func FreeAddr(t testing.TB) string {
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-var portsGiven sync.Map
+var claims sync.Map // keeps the collector from closing them
 
 // freePorts returns the first of n free ports in a row. They lie below the range from which the
 // system gives ports to outgoing connections, so they stay free while their owner restarts.
@@ -87,12 +88,28 @@ func freePorts(t testing.TB, n int) int {
 	return 0
 }
 
+// claimPort holds the UDP port of the same number while the process lives, so that
+// the tests of another package, which run beside these, never pick the same one.
 func claimPort(port int) bool {
-	if _, given := portsGiven.LoadOrStore(port, true); given {
+	claim, err := net.ListenPacket("udp", loopback(port))
+	if err != nil {
 		return false
 	}
-	listener, err := net.Listen("tcp", loopback(port))
-	return err == nil && listener.Close() == nil
+	claims.Store(port, claim)
+	return bindable(port)
+}
+
+// bindable does not listen: a child that is being started would keep a copy of the listener for a moment.
+func bindable(port int) bool {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	return errors.Join(
+		syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}),
+		syscall.Close(socket),
+	) == nil
 }
 
 // Get returns the status and body of an HTTP answer. It leaves errors to the caller, who may be polling.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
@@ -21,6 +22,7 @@ const (
 const dataKeyOverhead = 5
 
 func dataKey(dst []byte, task int32, key []byte) []byte {
+	dst = slices.Grow(dst, dataKeyOverhead+len(key))
 	return append(binary.BigEndian.AppendUint32(append(dst, dataSpace), uint32(task)), key...)
 }
 

@@ -19,9 +19,9 @@ func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	rows := t.scanUnwritten(prefix, from, limit)
-	found, skip := 0, dataKeyOverhead
+	found := 0
 	err := t.store.disk.scan(dataKey(nil, t.task, prefix), dataKey(nil, t.task, from), func(key, value []byte) bool {
-		key = key[skip:]
+		key = key[dataKeyOverhead:]
 		if e := t.cache.find(key, hashOf(key)); e != nil {
 			value = e.value()
 		}

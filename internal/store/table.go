@@ -67,7 +67,7 @@ func (t *Table) committed(key []byte, hash uint32) ([]byte, error) {
 		return nil, nil
 	}
 	t.store.diskReads.Add(1)
-	return t.store.disk.get(dataKey(make([]byte, 0, dataKeyOverhead+len(key)), t.task, key))
+	return t.store.disk.get(dataKey(nil, t.task, key))
 }
 
 // Apply makes committed changes visible, and empties them. The checkpoint says how far into

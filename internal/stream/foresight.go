@@ -14,19 +14,14 @@ type Foreseer interface {
 // A Foresight collects a Foreseer's guesses.
 type Foresight struct {
 	preview store.Preview
-	key     []byte
+	key     spacedKey
 }
 
 // Row announces a call of Task.Row.
-func (f *Foresight) Row(key []byte) { f.add(rowSpace, key) }
+func (f *Foresight) Row(key []byte) { f.preview.Add(f.key.in(rowSpace, key)) }
 
 // Get announces a call of Task.Get.
-func (f *Foresight) Get(key []byte) { f.add(stateSpace, key) }
-
-func (f *Foresight) add(space byte, key []byte) {
-	f.key = append(append(f.key[:0], space), key...)
-	f.preview.Add(f.key)
-}
+func (f *Foresight) Get(key []byte) { f.preview.Add(f.key.in(stateSpace, key)) }
 
 // lookAhead readies the table for the batch's first records, and returns for how many.
 func (w *worker) lookAhead(batch *kafka.Batch) (records int) {

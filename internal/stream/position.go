@@ -21,6 +21,14 @@ const (
 	positionKey = "position"
 )
 
+// A spacedKey is a buffer for one such key at a time.
+type spacedKey []byte
+
+func (k *spacedKey) in(space byte, key []byte) []byte {
+	*k = append(append((*k)[:0], space), key...)
+	return *k
+}
+
 // A Position is how far a task has come. Each commit writes one to the task's state
 // partition, and it wins over the group's offsets, which expire and get reset.
 type Position struct {

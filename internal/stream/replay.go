@@ -12,7 +12,8 @@ type replay struct {
 	*replica
 	term      *term
 	rows      Rows // nil if the output is no changelog
-	key, row  []byte
+	key       spacedKey
+	row       []byte
 	stateSpan kafka.Span // from the checkpoint to the high watermark, when the replay began
 	rowSpan   kafka.Span
 }
@@ -131,15 +132,15 @@ func (p *replay) applyRows(chunk *kafka.Chunk) (err error) {
 			return outsider(chunk.Partition, last)
 		}
 		for r := (kafka.Record{}); batch.Next(&r); records++ {
-			p.key = append(append(p.key[:0], rowSpace), r.Key...)
+			key := p.key.in(rowSpace, r.Key)
 			if r.Value == nil {
-				p.changes.Put(p.key, nil)
+				p.changes.Put(key, nil)
 				continue
 			}
 			if p.row, err = p.rows.Load(p.row[:0], r.Value); err != nil {
 				return halt(startOver, "the record at offset %d of %s is unreadable: %v", r.Offset, chunk.Partition, err)
 			}
-			p.changes.Put(p.key, p.row)
+			p.changes.Put(key, p.row)
 		}
 	}
 	at.OutputNext = chunk.Next

@@ -10,20 +10,15 @@ import (
 // Owns implements Task.
 func (w *worker) Owns(key []byte) bool { return w.hasher.Home(key, w.tasks()) == w.task }
 
-func (w *worker) keyIn(space byte, key []byte) []byte {
-	w.key = append(append(w.key[:0], space), key...)
-	return w.key
-}
-
 // Row implements Task.
 func (w *worker) Row(key []byte) ([]byte, error) {
-	return w.table.Get(&w.changes, w.keyIn(rowSpace, key))
+	return w.table.Get(&w.changes, w.key.in(rowSpace, key))
 }
 
 // SetRow implements Task.
 func (w *worker) SetRow(key []byte, row Result) error {
 	w.value = row.Pack(w.value[:0])
-	w.changes.Put(w.keyIn(rowSpace, key), w.value)
+	w.changes.Put(w.key.in(rowSpace, key), w.value)
 	if w.job.LatestOnly {
 		return nil
 	}
@@ -50,12 +45,12 @@ func (w *worker) outputTimestamp() int64 {
 
 // Get implements Task.
 func (w *worker) Get(key []byte) ([]byte, error) {
-	return w.table.Get(&w.changes, w.keyIn(stateSpace, key))
+	return w.table.Get(&w.changes, w.key.in(stateSpace, key))
 }
 
 // Put implements Task.
 func (w *worker) Put(key, value []byte) {
-	w.changes.Put(w.keyIn(stateSpace, key), value)
+	w.changes.Put(w.key.in(stateSpace, key), value)
 	w.stateChanged = true
 }
 

@@ -29,11 +29,12 @@ type worker struct {
 	outputEnd, stateEnd, outputTip int64
 
 	// The record in hand.
-	raw        kafka.Record
-	record     Record
-	now        int64
-	key, value []byte
-	lastStray  int
+	raw       kafka.Record
+	record    Record
+	now       int64
+	key       spacedKey
+	value     []byte
+	lastStray int
 }
 
 func newWorker(l *layout, r *replica, position *Position, touched bool) *worker {

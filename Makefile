@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := -trimpath -ldflags '-s -w -X bankbalance/internal/cli.Version=$(VERSION)'
 PROGRAMS  := ./cmd/balancer ./cmd/producer
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-LINTER ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINTER ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 # The tests build the programs themselves, which Go's test cache cannot see: hence -count=1.
 # Most of them wait for a broker, so more run at once than there are cores.
@@ -24,7 +24,7 @@ demo: build
 test:
 	$(TEST)
 
-# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 17, Maven, git, kcat, prometheus and docker-compose.
+# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 25, Maven 3.10, git, kcat, prometheus and docker-compose.
 # For another version: make test-kafka KAFKA_VERSION=3.9.1
 test-kafka:
 	export KAFKA_PORT=$(TEST_KAFKA_PORT) && \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs real Apache Kafka on loopback, from its Maven jars. Needs Java 17 and Maven.
+# Runs real Apache Kafka on loopback, from its Maven jars. Needs Java 25 and Maven 3.10.
 #
 #   kafka.sh start [KEY=VALUE...]   start a new cluster, with extra broker properties, and print its addresses
 #   kafka.sh stop                   end it and delete its data
@@ -36,7 +36,7 @@ fetch_jars() {
   local fresh
   fresh=$(mktemp -d "$jars.XXXXXX")
   mvn -q -B -f "$pom" -Dkafka.version="$version" -DoutputDirectory="$fresh" \
-    -DexcludeArtifactIds=slf4j-reload4j dependency:copy-dependencies >&2
+    -DexcludeArtifactIds=slf4j-reload4j enforcer:enforce dependency:copy-dependencies >&2
   echo org.slf4j.simpleLogger.defaultLogLevel=warn >"$fresh/simplelogger.properties"
   ln -sn "$fresh" "$jars" 2>/dev/null || rm -rf "$fresh"
 }

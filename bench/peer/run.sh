@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the Kafka Streams peer, building it first if its source changed. Needs Java 17 and Maven.
+# Runs the Kafka Streams peer, building it first if its source changed. Needs Java 25 and Maven 3.10.
 #   BROKERS=127.0.0.1:9092 IN=in OUT=out GROUP=app STATE=/tmp/state run.sh [setting=value ...]
 #   run.sh build
 # Peer.java lists the other variables. The script becomes the JVM, so signals reach it.
@@ -13,7 +13,7 @@ mkdir -p "$build"
   flock 9
   if [[ ! -f $build/built ]]; then
     cp -r "$here/pom.xml" "$here/src" "$build"
-    mvn -B -q -f "$build/pom.xml" compile dependency:copy-dependencies >&2
+    mvn -B -q -f "$build/pom.xml" enforcer:enforce compile dependency:copy-dependencies >&2
     touch "$build/built"
   fi
 ) 9>"$build/lock"

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"bankbalance/internal/stream"
 )

@@ -3,7 +3,7 @@ package ledger
 import (
 	"bytes"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // A Parser reads records. It reuses its buffers, so it serves one goroutine. The zero value is ready.

@@ -1,6 +1,6 @@
 package ledger
 
-import "github.com/go-json-experiment/json/jsontext"
+import "encoding/json/jsontext"
 
 // MaxNameBytes bounds an account and an id.
 const MaxNameBytes = 1024

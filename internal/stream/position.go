@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"bankbalance/internal/kafka"
 )

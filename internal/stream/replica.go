@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/store"

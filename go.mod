@@ -1,6 +1,6 @@
 module bankbalance
 
-go 1.27.5
+go 1.27.0
 
 require (
 	github.com/IBM/sarama v1.62.0

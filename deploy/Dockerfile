@@ -1,5 +1,5 @@
 # Both programs in one image. From the repository's root: docker build -f deploy/Dockerfile -t bankbalance:dev .
-FROM golang:1.27.5-alpine AS build
+FROM golang:1.27-alpine AS build
 WORKDIR /src
 COPY . .
 ARG VERSION=dev

@@ -49,7 +49,7 @@ func TestComposeFileIsSafeToRun(t *testing.T) {
 func TestImageIsBuiltWithTheModulesGoAndRunsAsNonRoot(t *testing.T) {
 	t.Parallel()
 	dockerfile := read(t, "deploy/Dockerfile")
-	if image, module := find(t, `FROM golang:([\d.]+)`, dockerfile), find(t, `\ngo (\S+)`, read(t, "go.mod")); image != module {
+	if image, module := find(t, `FROM golang:([\d.]+)`, dockerfile), find(t, `\ngo (\d+\.\d+)`, read(t, "go.mod")); image != module {
 		t.Errorf("the image has Go %s, and go.mod asks for %s", image, module)
 	}
 	if user := find(t, `\nUSER (\d+)`, dockerfile); user == "0" || !strings.Contains(dockerfile, "-o "+user) {

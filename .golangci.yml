@@ -100,7 +100,7 @@ linters:
         cli:
           files: ["**/internal/cli/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/kafka]
+          allow: [bankbalance/internal/decode, bankbalance/internal/kafka]
           deny:
             - { pkg: bankbalance/, desc: both programs share this package }
         demo:

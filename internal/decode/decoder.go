@@ -3,18 +3,25 @@ package decode
 import "bytes"
 
 // A Registry gives the schemas of framed records. Goroutines may share it.
-type Registry struct{ url string }
-
-// RegistryOptions say where a schema registry is, and how to get in.
-type RegistryOptions struct {
-	URL string
-}
+type Registry struct{ client *client }
 
 // NewRegistry checks the options. It asks the registry nothing yet.
-func NewRegistry(o RegistryOptions) (*Registry, error) { return &Registry{o.URL}, nil }
+func NewRegistry(o RegistryOptions) (*Registry, error) {
+	c, err := newClient(o)
+	if err != nil {
+		return nil, err
+	}
+	return &Registry{c}, nil
+}
 
 // URL is the registry's address, without a user or password.
-func (r *Registry) URL() string { return r.url }
+func (r *Registry) URL() string { return r.client.url() }
+
+// The headers in which Confluent's serializers can name a schema, instead of before the bytes.
+const (
+	KeySchemaHeader   = "__key_schema_id"
+	ValueSchemaHeader = "__value_schema_id"
+)
 
 // A Decoder decodes records. It reuses its buffers, so it serves one goroutine.
 type Decoder struct {
@@ -34,4 +41,12 @@ func (d *Decoder) Decode(raw []byte) (*Document, error) {
 		return nil, refuse(NeedsMapping, "the value is in a schema registry's framing: give --schema-registry URL")
 	}
 	return d.json.Parse(bytes.TrimPrefix(raw, []byte("\uFEFF")))
+}
+
+// DecodeWithHeader is Decode for a record that may have a KeySchemaHeader or a ValueSchemaHeader. The header is nil if it has none.
+func (d *Decoder) DecodeWithHeader(raw, header []byte) (*Document, error) {
+	if header != nil {
+		return nil, refuse(NeedsMapping, "a header names the value's schema: give --schema-registry URL")
+	}
+	return d.Decode(raw)
 }

@@ -57,10 +57,17 @@ linters:
           files:
             - "**/internal/**"
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
+            - "!**/internal/kafka/{read,write}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
             - { pkg: bankbalance/, desc: "this package stands on nothing else in the project, or needs a rule in .golangci.yml" }
+        kafka:
+          files: ["**/internal/kafka/{read,write}/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/kafka$]
+          deny:
+            - { pkg: bankbalance/, desc: reading and writing know only the client and not each other }
         pure:
           files: ["**/internal/ledger/**", "**/internal/job/**", "!$test"]
           deny:

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"bankbalance/internal/cli"
-	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 // destination holds the flags that say where records go.
@@ -16,7 +16,7 @@ type destination struct {
 }
 
 // open waits for the cluster and creates the topic if it is missing.
-func (d destination) open(ctx context.Context) (*kafka.Producer, error) {
+func (d destination) open(ctx context.Context) (*write.Producer, error) {
 	if d.Partitions < 1 {
 		return nil, fmt.Errorf("--partitions is %d, but a topic needs at least 1", d.Partitions)
 	}
@@ -24,5 +24,5 @@ func (d destination) open(ctx context.Context) (*kafka.Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kafka.NewProducer(ctx, config, d.Topic, d.Partitions)
+	return write.NewProducer(ctx, config, d.Topic, d.Partitions)
 }

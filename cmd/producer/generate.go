@@ -14,7 +14,7 @@ import (
 
 	"bankbalance/internal/cli"
 	"bankbalance/internal/generate"
-	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 type generateCommand struct {
@@ -49,7 +49,7 @@ func (c *generateCommand) Validate() error {
 }
 
 func (c *generateCommand) Run(ctx context.Context) error {
-	var opened atomic.Pointer[kafka.Producer]
+	var opened atomic.Pointer[write.Producer]
 	if c.Listen != "" {
 		if err := serveMetrics(ctx, c.Listen, &opened); err != nil {
 			return err
@@ -81,13 +81,13 @@ func (c *generateCommand) plan() generate.Plan {
 }
 
 // serveMetrics answers until ctx ends. The counters are 0 while the cluster is waited for.
-func serveMetrics(ctx context.Context, address string, opened *atomic.Pointer[kafka.Producer]) error {
+func serveMetrics(ctx context.Context, address string, opened *atomic.Pointer[write.Producer]) error {
 	listener, err := cli.Listen(ctx, address)
 	if err != nil {
 		return err
 	}
 	registry := cli.NewRegistry("producer")
-	counter := func(name, help string, pick func(kafka.ProducerCounts) int64) {
+	counter := func(name, help string, pick func(write.ProducerCounts) int64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 {
 			if producer := opened.Load(); producer != nil {
 				return float64(pick(producer.Counts()))
@@ -95,9 +95,9 @@ func serveMetrics(ctx context.Context, address string, opened *atomic.Pointer[ka
 			return 0
 		}))
 	}
-	counter("producer_records_sent_total", "Records handed to the Kafka client.", func(c kafka.ProducerCounts) int64 { return c.Sent })
-	counter("producer_records_acknowledged_total", "Records that Kafka acknowledged.", func(c kafka.ProducerCounts) int64 { return c.Acknowledged })
-	counter("producer_records_failed_total", "Records that Kafka refused.", func(c kafka.ProducerCounts) int64 { return c.Failed })
+	counter("producer_records_sent_total", "Records handed to the Kafka client.", func(c write.ProducerCounts) int64 { return c.Sent })
+	counter("producer_records_acknowledged_total", "Records that Kafka acknowledged.", func(c write.ProducerCounts) int64 { return c.Acknowledged })
+	counter("producer_records_failed_total", "Records that Kafka refused.", func(c write.ProducerCounts) int64 { return c.Failed })
 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", cli.MetricsHandler(registry))

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"bankbalance/internal/cli"
-	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 // A sink takes the records of a send: Kafka, or standard output in a dry run.
@@ -26,7 +26,7 @@ func (c *sendCommand) open(ctx context.Context) (sink, error) {
 	return topicSink{producer}, err
 }
 
-type topicSink struct{ *kafka.Producer }
+type topicSink struct{ *write.Producer }
 
 func (topicSink) idle() error { return nil } // the producer holds nothing back
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/ledger"
 )
 
@@ -61,7 +62,7 @@ type audit struct {
 	cut     cut
 	letters letters
 	// inputRead is what has been read of the input, by partition.
-	inputRead map[int32]kafka.Span
+	inputRead map[int32]read.Span
 	// inputLost says that Kafka has deleted records that the job has counted.
 	inputLost bool
 }
@@ -101,7 +102,7 @@ func (a *audit) unchecked(account []byte, format string, args ...any) {
 type visitor func(p kafka.Partition, writer int64, r *kafka.Record)
 
 // read visits the records of a topic's spans, one for each partition in order, and none beyond them.
-func (a *audit) read(spans []kafka.Span, visit visitor) error {
+func (a *audit) read(spans []read.Span, visit visitor) error {
 	return a.readPast(spans, func(p kafka.Partition, writer int64, r *kafka.Record) {
 		if r.Offset < spans[p.Index].To {
 			visit(p, writer, r)
@@ -110,11 +111,11 @@ func (a *audit) read(spans []kafka.Span, visit visitor) error {
 }
 
 // readPast is read, but also visits what a span's last fetch brings from beyond its end.
-func (a *audit) readPast(spans []kafka.Span, visit visitor) error {
+func (a *audit) readPast(spans []read.Span, visit visitor) error {
 	left := slices.Clone(spans)
 	a.progress.begin(spans)
 	var r kafka.Record
-	err := a.client.Read(kafka.ReadOptions{}, spans, func(chunk *kafka.Chunk) error {
+	err := read.Each(a.client, read.Options{}, spans, func(chunk *read.Chunk) error {
 		for _, batch := range chunk.Batches {
 			for batch.Next(&r) {
 				visit(chunk.Partition, batch.Writer, &r)
@@ -126,13 +127,13 @@ func (a *audit) readPast(spans []kafka.Span, visit visitor) error {
 		span.From = next
 		return a.book.err
 	})
-	if errors.Is(err, kafka.ErrOutOfRange) {
+	if errors.Is(err, read.ErrOutOfRange) {
 		return fmt.Errorf("records were deleted while they were being verified: %w", err)
 	}
 	return err
 }
 
-func offsetsIn(spans []kafka.Span) (n int64) {
+func offsetsIn(spans []read.Span) (n int64) {
 	for _, span := range spans {
 		n += max(span.To-span.From, 0)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream"
 )
 
@@ -55,16 +56,16 @@ func (a *audit) checkJob(p *stream.Position) error {
 func (a *audit) latestCut() (cut, error) {
 	c := make(cut, a.state.Partitions)
 	for reach := int64(4); ; reach *= 8 {
-		spans, err := a.client.Spans(a.state, kafka.HighWatermark, a.state.All()...)
+		spans, err := read.Spans(a.client, a.state, kafka.HighWatermark, a.state.All()...)
 		if err != nil {
 			return nil, err
 		}
-		spans = slices.DeleteFunc(spans, func(s kafka.Span) bool { return c[s.Index] != nil })
+		spans = slices.DeleteFunc(spans, func(s read.Span) bool { return c[s.Index] != nil })
 		whole := true
 		for i, s := range spans {
 			spans[i].From, whole = max(s.From, s.To-reach), whole && s.To-reach <= s.From
 		}
-		if err := a.client.Read(kafka.ReadOptions{}, spans, c.takePositions); err != nil {
+		if err := read.Each(a.client, read.Options{}, spans, c.takePositions); err != nil {
 			return nil, err
 		}
 		switch missing := slices.Index(c, nil); {
@@ -78,7 +79,7 @@ func (a *audit) latestCut() (cut, error) {
 	}
 }
 
-func (c cut) takePositions(chunk *kafka.Chunk) error {
+func (c cut) takePositions(chunk *read.Chunk) error {
 	var r kafka.Record
 	for _, batch := range chunk.Batches {
 		for batch.Next(&r) {

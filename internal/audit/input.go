@@ -6,6 +6,7 @@ import (
 
 	"bankbalance/internal/job"
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/stream"
 )
@@ -27,12 +28,12 @@ func (a *audit) readInput() error {
 		return err
 	}
 	a.input.Partitions = max(a.input.Partitions, found[a.Input].Partitions)
-	spans, err := a.client.Spans(a.input, kafka.HighWatermark, a.input.All()...)
+	spans, err := read.Spans(a.client, a.input, kafka.HighWatermark, a.input.All()...)
 	if err != nil {
 		return err
 	}
 	partitions := make([]inputPartition, len(spans))
-	a.inputRead = map[int32]kafka.Span{}
+	a.inputRead = map[int32]read.Span{}
 	for i, log := range spans {
 		p := a.input.Partition(log.Index)
 		partitions[i] = inputPartition{a.cut.source(p), a.cut.settled(p, repartitionEnds)}

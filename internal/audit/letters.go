@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // An origin is a record's place in the input.
@@ -75,9 +76,9 @@ func header(r *kafka.Record, name string) []byte {
 }
 
 func (a *audit) readLetters() (err error) {
-	var spans []kafka.Span
+	var spans []read.Span
 	if a.letters.deleted = a.dead.Partitions == 0; !a.letters.deleted {
-		if spans, err = a.client.Spans(a.dead, kafka.HighWatermark, a.dead.All()...); err != nil {
+		if spans, err = read.Spans(a.client, a.dead, kafka.HighWatermark, a.dead.All()...); err != nil {
 			return err
 		}
 		for _, span := range spans {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream"
 )
 
@@ -35,8 +36,8 @@ func (a *audit) readOutput() error {
 	}
 }
 
-func (a *audit) outputBelowCut(from []int64) ([]kafka.Span, error) {
-	spans, err := a.client.Spans(a.output, kafka.HighWatermark, a.output.All()...)
+func (a *audit) outputBelowCut(from []int64) ([]read.Span, error) {
+	spans, err := read.Spans(a.client, a.output, kafka.HighWatermark, a.output.All()...)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func (a *audit) outputBelowCut(from []int64) ([]kafka.Span, error) {
 	return spans, nil
 }
 
-func checkReaches(log kafka.Span, offset int64) error {
+func checkReaches(log read.Span, offset int64) error {
 	if log.To < offset {
 		return fmt.Errorf("%s ends at offset %d, but the job has come to %d: Kafka has lost committed records",
 			log.Topic.Partition(log.Index), log.To, offset)
@@ -82,7 +83,7 @@ func (a *audit) home(account []byte) int32 { return a.hasher.Home(account, int32
 
 // readOutputBeyondCut finds other writers' records there, and the accounts whose balance at the cut has been superseded.
 func (a *audit) readOutputBeyondCut() error {
-	spans, err := a.client.Spans(a.output, kafka.StableEnd, a.output.All()...)
+	spans, err := read.Spans(a.client, a.output, kafka.StableEnd, a.output.All()...)
 	if err != nil {
 		return err
 	}

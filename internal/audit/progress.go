@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 const progressPeriod = 2 * time.Second
@@ -42,7 +42,7 @@ func (p *progress) log() {
 	slog.Info("verifying", "step", p.step, "percent", 100*p.done/max(p.total, 1), "remaining", p.total-p.done)
 }
 
-func (p *progress) begin(spans []kafka.Span) { p.beginStep(spans[0].Topic.Name, offsetsIn(spans)) }
+func (p *progress) begin(spans []read.Span) { p.beginStep(spans[0].Topic.Name, offsetsIn(spans)) }
 
 func (p *progress) beginStep(step string, total int64) {
 	p.mu.Lock()

@@ -18,6 +18,7 @@ import (
 	"bankbalance/internal/generate"
 	"bankbalance/internal/inspect"
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 	"bankbalance/internal/stream"
 )
 
@@ -77,7 +78,7 @@ Join in from another terminal:
 `
 
 func sendTransactions(ctx context.Context, config kafka.Config, topic string) error {
-	producer, err := kafka.NewProducer(ctx, config, topic, stream.DefaultPartitions)
+	producer, err := write.NewProducer(ctx, config, topic, stream.DefaultPartitions)
 	if err != nil {
 		return err
 	}

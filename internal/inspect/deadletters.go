@@ -16,6 +16,7 @@ import (
 	"encoding/json/jsontext"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream"
 )
 
@@ -48,7 +49,7 @@ func ReadDeadLetters(client *kafka.Client, group string, visit func(DeadLetter) 
 		return err
 	}
 	for _, p := range topic.All() { // one by one, so that every run lists them in the same order
-		span := kafka.Span{Topic: topic, Index: p.Index, From: log.start[p], To: log.stableEnd[p]}
+		span := read.Span{Topic: topic, Index: p.Index, From: log.start[p], To: log.stableEnd[p]}
 		if err := readSpan(client, span, visit); err != nil {
 			return err
 		}
@@ -57,8 +58,8 @@ func ReadDeadLetters(client *kafka.Client, group string, visit func(DeadLetter) 
 	return nil
 }
 
-func readSpan(client *kafka.Client, span kafka.Span, visit func(DeadLetter) error) error {
-	return client.Read(kafka.ReadOptions{}, []kafka.Span{span}, func(chunk *kafka.Chunk) error {
+func readSpan(client *kafka.Client, span read.Span, visit func(DeadLetter) error) error {
+	return read.Each(client, read.Options{}, []read.Span{span}, func(chunk *read.Chunk) error {
 		for record := range chunk.Records() {
 			if record.Offset >= span.To {
 				break

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // A Status is how far a group has read.
@@ -140,7 +141,7 @@ func drainedPartitions(
 ) map[kafka.Partition]bool {
 	ctx, cancel := context.WithTimeout(ctx, kafka.DefaultTimeout)
 	defer cancel()
-	reader := client.Fork(ctx).NewReader(kafka.ReadOptions{})
+	reader := read.NewReader(client.Fork(ctx), read.Options{})
 	undecided, drained := map[kafka.Partition]bool{}, map[kafka.Partition]bool{}
 	for p, end := range log.highWatermark {
 		if at, committed := offsets[p]; committed && at.Offset >= log.start[p] && at.Offset < end && end == log.stableEnd[p] {

@@ -12,6 +12,7 @@ import (
 
 	"bankbalance/internal/cli"
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 const (
@@ -149,7 +150,7 @@ func (t *tail) seek(partitions []kafka.Partition, known map[kafka.Partition]int6
 
 // follow prints from t.next on, and calls checkpoint now and then. It returns nil when the caller should seek again.
 func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
-	reader := t.client.NewReader(kafka.ReadOptions{AheadBytes: tailAheadBytes})
+	reader := read.NewReader(t.client, read.Options{AheadBytes: tailAheadBytes})
 	defer reader.Close()
 	for p, offset := range t.next {
 		if !t.atEnd(p) {
@@ -170,7 +171,7 @@ func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
 				return err
 			}
 		case <-reader.Ready():
-			if err := t.printArrivals(reader); errors.Is(err, kafka.ErrOutOfRange) {
+			if err := t.printArrivals(reader); errors.Is(err, read.ErrOutOfRange) {
 				return nil
 			} else if err != nil {
 				return err
@@ -191,7 +192,7 @@ func (t *tail) done() bool {
 	return t.full() || (t.ExitAtEnd && !slices.ContainsFunc(slices.Collect(maps.Keys(t.next)), unfinished))
 }
 
-func (t *tail) printArrivals(reader *kafka.Reader) error {
+func (t *tail) printArrivals(reader *read.Reader) error {
 	chunks, err := reader.Take()
 	for i := range chunks {
 		p := chunks[i].Partition
@@ -209,7 +210,7 @@ func (t *tail) printArrivals(reader *kafka.Reader) error {
 }
 
 // format puts the wanted records of a chunk into t.lines, and returns the offset after them.
-func (t *tail) format(chunk *kafka.Chunk) (next int64) {
+func (t *tail) format(chunk *read.Chunk) (next int64) {
 	t.lines = t.lines[:0]
 	if t.full() || t.atEnd(chunk.Partition) {
 		return t.next[chunk.Partition]

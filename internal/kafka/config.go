@@ -1,15 +1,16 @@
-// Package kafka is all that knows the Kafka client: reading batches, writing records and transactions, groups, topics and access.
+// Package kafka connects to a cluster, and knows its topics, offsets and groups. Records are read by package read
+// and written by package write. The methods that name a type of the Kafka library are for those two.
 package kafka
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/rcrowley/go-metrics"
@@ -23,6 +24,8 @@ const (
 // A Config says where a cluster is and how to get in. Brokers alone is a complete Config.
 type Config struct {
 	Brokers []string
+	// Dial opens a socket. If it is nil, the system's network is used.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	clientID string
 	tls      *tls.Config // nil for plain text
@@ -103,7 +106,6 @@ func (c Config) sarama() *sarama.Config {
 	config.ClientID = cmp.Or(c.clientID, defaultClientID)
 	config.Version = sarama.V4_0_0_0 // negotiation only lowers it
 	config.Metadata.AllowAutoTopicCreation = false
-	config.Net.DialTimeout = 5 * time.Second
 	config.Net.TLS.Enable = c.tls != nil
 	config.Net.TLS.Config = c.tls
 	if c.login != nil {

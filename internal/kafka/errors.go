@@ -16,19 +16,14 @@ var (
 	ErrOtherProtocol error = sarama.ErrInconsistentGroupProtocol
 	// ErrOffsetsPending means that an open transaction holds offsets of the partitions asked for.
 	ErrOffsetsPending error = sarama.ErrUnstableOffsetCommit
-	// ErrOutOfRange means that a partition no longer, or not yet, has the offset that was asked for.
-	ErrOutOfRange error = sarama.ErrOffsetOutOfRange
-	// ErrTopicReplaced means that a topic was deleted, and perhaps created again, while it was read.
-	ErrTopicReplaced = errors.New("the topic was deleted")
 
 	errOldBroker  = errors.New("the broker is older than Kafka 3.0, which is the oldest supported")
-	errOldFormat  = errors.New("the partition holds records in the format of Kafka 0.10 or older")
 	errIncomplete = sarama.ErrIncompleteResponse
 )
 
 // permanent lists the errors that only a change of settings cures.
 var permanent = []error{
-	errOldBroker, errOldFormat, sarama.ErrDecompressedBatchTooLarge,
+	errOldBroker, sarama.ErrUnsupportedForMessageFormat, sarama.ErrDecompressedBatchTooLarge,
 	sarama.ErrSASLAuthenticationFailed, sarama.ErrUnsupportedSASLMechanism, sarama.ErrIllegalSASLState,
 	sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed,
 	sarama.ErrClusterAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed,
@@ -37,31 +32,33 @@ var permanent = []error{
 	sarama.ErrUnsupportedVersion,
 }
 
+// refusals are the answers to a batch that sending it again cannot change, beside the Permanent ones.
+var refusals = []error{
+	sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge, sarama.ErrInvalidRecord, sarama.ErrInvalidMessage,
+	sarama.ErrInvalidTimestamp, sarama.ErrInvalidRequiredAcks,
+	sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch,
+}
+
 // Permanent reports whether trying again is pointless.
 func Permanent(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, misconfigured := errors.AsType[sarama.ConfigurationError](err)
-	return untrusted || notTLS || misconfigured || isAny(err, permanent...) || Remedy(err) != ""
+	return untrusted || notTLS || misconfigured || IsAny(err, permanent...) || Remedy(err) != ""
 }
 
 // GenerationEnded reports whether err tells a member to join its group again.
 func GenerationEnded(err error) bool {
-	return isAny(err, sarama.ErrRebalanceInProgress, sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId)
+	return IsAny(err, sarama.ErrRebalanceInProgress, sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId)
 }
 
-// fenced reports whether the coordinator has turned a producer epoch down for good.
-func fenced(err error) bool {
-	return Permanent(err) || isAny(err, sarama.ErrProducerFenced, sarama.ErrInvalidProducerEpoch,
-		sarama.ErrInvalidTxnState, sarama.ErrInvalidProducerIDMapping)
-}
-
-func isAny(err error, targets ...error) bool {
+// IsAny reports whether err is one of the targets.
+func IsAny(err error, targets ...error) bool {
 	return err != nil && slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// check turns a response's error code into an error.
-func check(code sarama.KError) error {
+// Check turns a response's error code into an error.
+func Check(code sarama.KError) error {
 	if errors.Is(code, sarama.ErrNoError) {
 		return nil
 	}
@@ -74,12 +71,13 @@ const (
 	maxPause = 250 * time.Millisecond
 )
 
-// retry repeats a harmless call, with fresh routes, until it succeeds or the Client's patience ends.
-func (c *Client) retry(call func() error) error {
-	return c.retryIf(func(err error) bool { return !Permanent(err) }, call)
+// Retry repeats a harmless call, with fresh routes, until it succeeds or the Client's patience ends.
+func (c *Client) Retry(call func() error) error {
+	return c.RetryIf(func(err error) bool { return !Permanent(err) }, call)
 }
 
-func (c *Client) retryIf(again func(error) bool, call func() error) error {
+// RetryIf is Retry for the errors that again accepts.
+func (c *Client) RetryIf(again func(error) bool, call func() error) error {
 	deadline := time.Now().Add(c.Timeout)
 	for pause := minPause; ; pause = min(pause*3/2, maxPause) {
 		err := call()
@@ -96,5 +94,13 @@ func (c *Client) sleep(d time.Duration) {
 	select {
 	case <-c.ctx.Done():
 	case <-time.After(d):
+	}
+}
+
+// Signal fills a channel of one slot, unless it is full.
+func Signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -27,14 +27,14 @@ type GroupMember struct {
 
 // Groups lists the names and states of the groups that we may describe, by name.
 func (c *Client) Groups() (groups []Group, err error) {
-	err = c.retry(func() error {
+	err = c.Retry(func() error {
 		groups = nil
 		cluster, err := c.metadata([]string{}...)
 		if err != nil {
 			return err
 		}
 		for _, broker := range cluster.Brokers {
-			err := c.at(broker.Addr(), func(conn *sarama.Broker) error {
+			err := c.At(broker.Addr(), func(conn *sarama.Broker) error {
 				res, err := conn.ListGroups(&sarama.ListGroupsRequest{Version: 4})
 				if err != nil {
 					return err
@@ -42,7 +42,7 @@ func (c *Client) Groups() (groups []Group, err error) {
 				for name := range res.Groups {
 					groups = append(groups, Group{Name: name, State: res.GroupsData[name].GroupState})
 				}
-				return check(res.Err)
+				return Check(res.Err)
 			})
 			if err != nil {
 				return err
@@ -57,12 +57,12 @@ func (c *Client) Groups() (groups []Group, err error) {
 // Group describes a group of the classic protocol or of the consumer protocol of Kafka 4.
 func (c *Client) Group(name string) (Group, error) {
 	group := Group{Name: name}
-	if err := c.retry(func() error { return c.atCoordinator(groupNamed(name), group.describeClassic) }); err != nil {
+	if err := c.Retry(func() error { return c.AtCoordinator(sarama.CoordinatorGroup, name, group.describeClassic) }); err != nil {
 		return group, err
 	}
 	if group.State == deadGroup {
 		group.State = ""
-		_ = c.atCoordinator(groupNamed(name), group.describeModern) // an older broker lacks the request, and such groups
+		_ = c.AtCoordinator(sarama.CoordinatorGroup, name, group.describeModern) // an older broker lacks the request, and such groups
 	}
 	slices.SortFunc(group.Members, func(a, b GroupMember) int { return cmp.Compare(a.ID, b.ID) })
 	return group, nil
@@ -77,7 +77,7 @@ func (g *Group) describeClassic(conn *sarama.Broker) error {
 		return errIncomplete
 	}
 	described := res.Groups[0]
-	if isAny(described.Err, sarama.ErrGroupIDNotFound) {
+	if IsAny(described.Err, sarama.ErrGroupIDNotFound) {
 		g.State = deadGroup
 		return nil
 	}
@@ -92,7 +92,7 @@ func (g *Group) describeClassic(conn *sarama.Broker) error {
 		}
 		g.Members = append(g.Members, member)
 	}
-	return check(described.Err)
+	return Check(described.Err)
 }
 
 func (g *Group) describeModern(conn *sarama.Broker) error {
@@ -101,7 +101,7 @@ func (g *Group) describeModern(conn *sarama.Broker) error {
 		return err
 	}
 	for _, described := range res.Groups {
-		if err := check(described.ErrorCode); err != nil {
+		if err := Check(described.ErrorCode); err != nil {
 			return err
 		}
 		g.State, g.Assignor = described.GroupState, described.AssignorName
@@ -125,7 +125,7 @@ func (m *GroupMember) own(topic string, indexes []int32) {
 // CommitOffsets commits offsets outside any transaction. The broker refuses them unless g is the group's present generation.
 func (m *Member) CommitOffsets(g Generation, offsets map[Partition]int64) error {
 	req := &sarama.OffsetCommitRequest{
-		Version: 7, ConsumerGroup: g.Group, ConsumerGroupGeneration: g.Number, ConsumerID: g.MemberID, GroupInstanceId: g.instanceID,
+		Version: 7, ConsumerGroup: g.Group, ConsumerGroupGeneration: g.Number, ConsumerID: g.MemberID, GroupInstanceId: g.InstanceID,
 	}
 	for p, offset := range offsets {
 		req.AddBlockWithLeaderEpoch(p.Topic, p.Index, offset, -1, 0, "")
@@ -137,13 +137,13 @@ func (m *Member) CommitOffsets(g Generation, offsets map[Partition]int64) error 
 		}
 		for topic, codes := range res.Errors {
 			for index, code := range codes {
-				if err := check(code); err != nil {
-					return Partition{topic, index}.wrap(err)
+				if err := Check(code); err != nil {
+					return Partition{topic, index}.Wrap(err)
 				}
 			}
 		}
 		return nil
 	}
 	again := func(err error) bool { return !Permanent(err) && !GenerationEnded(err) }
-	return m.client.retryIf(again, func() error { return m.client.atCoordinator(groupNamed(g.Group), commit) })
+	return m.client.RetryIf(again, func() error { return m.client.AtCoordinator(sarama.CoordinatorGroup, g.Group, commit) })
 }

@@ -37,7 +37,7 @@ type Generation struct {
 	Group      string
 	Number     int32
 	MemberID   string
-	instanceID *string
+	InstanceID *string
 }
 
 // A Member is a place in a consumer group. Its user calls Join, sends heartbeats until
@@ -69,14 +69,14 @@ func (m *Member) instanceID() *string {
 
 // Join enters the group's next generation.
 func (m *Member) Join(subscription Subscription, assign Assign) (g Generation, share Share, err error) {
-	again := func(err error) bool { return !Permanent(err) && !isAny(err, ErrTwin, ErrOtherProtocol) }
-	err = m.joiner.retryIf(again, func() error {
+	again := func(err error) bool { return !Permanent(err) && !IsAny(err, ErrTwin, ErrOtherProtocol) }
+	err = m.joiner.RetryIf(again, func() error {
 		joined, err := m.join(subscription)
 		if err == nil {
 			g = Generation{m.options.Group, joined.GenerationId, m.id, m.instanceID()}
 			share, err = m.sync(g, joined, assign)
 		}
-		if isAny(err, sarama.ErrUnknownMemberId) {
+		if IsAny(err, sarama.ErrUnknownMemberId) {
 			m.id = ""
 		}
 		return err
@@ -93,11 +93,11 @@ func (m *Member) join(subscription Subscription) (res *sarama.JoinGroupResponse,
 	if err := req.AddGroupProtocolMetadata(m.options.Assignor, metadata); err != nil {
 		return nil, err
 	}
-	err = m.joiner.atCoordinator(groupNamed(m.options.Group), func(conn *sarama.Broker) (err error) {
+	err = m.joiner.AtCoordinator(sarama.CoordinatorGroup, m.options.Group, func(conn *sarama.Broker) (err error) {
 		if res, err = conn.JoinGroup(req); err != nil {
 			return err
 		}
-		if err = check(res.Err); err == nil || isAny(err, sarama.ErrMemberIdRequired) {
+		if err = Check(res.Err); err == nil || IsAny(err, sarama.ErrMemberIdRequired) {
 			m.id = res.MemberId
 		}
 		return err
@@ -106,18 +106,18 @@ func (m *Member) join(subscription Subscription) (res *sarama.JoinGroupResponse,
 }
 
 func (m *Member) sync(g Generation, joined *sarama.JoinGroupResponse, assign Assign) (share Share, err error) {
-	req := &sarama.SyncGroupRequest{Version: 3, GroupId: g.Group, GenerationId: g.Number, MemberId: g.MemberID, GroupInstanceId: g.instanceID}
+	req := &sarama.SyncGroupRequest{Version: 3, GroupId: g.Group, GenerationId: g.Number, MemberId: g.MemberID, GroupInstanceId: g.InstanceID}
 	if joined.LeaderId == g.MemberID {
 		if err := lead(joined, assign, req); err != nil {
 			return share, err
 		}
 	}
-	err = m.joiner.atCoordinator(groupNamed(g.Group), func(conn *sarama.Broker) error {
+	err = m.joiner.AtCoordinator(sarama.CoordinatorGroup, g.Group, func(conn *sarama.Broker) error {
 		res, err := conn.SyncGroup(req)
 		if err != nil {
 			return err
 		}
-		if err := check(res.Err); err != nil || len(res.MemberAssignment) == 0 {
+		if err := Check(res.Err); err != nil || len(res.MemberAssignment) == 0 {
 			return err
 		}
 		assignment, err := res.GetMemberAssignment()
@@ -149,7 +149,7 @@ func lead(joined *sarama.JoinGroupResponse, assign Assign, req *sarama.SyncGroup
 		return err
 	}
 	for id, share := range shares {
-		assignment := &sarama.ConsumerGroupMemberAssignment{Topics: byTopic(share.Partitions), UserData: share.Data}
+		assignment := &sarama.ConsumerGroupMemberAssignment{Topics: ByTopic(share.Partitions), UserData: share.Data}
 		if err := req.AddGroupAssignmentMember(id, assignment); err != nil {
 			return err
 		}
@@ -159,14 +159,14 @@ func lead(joined *sarama.JoinGroupResponse, assign Assign, req *sarama.SyncGroup
 
 // Heartbeat tells the coordinator, once, that the member lives.
 func (m *Member) Heartbeat(g Generation) error {
-	return m.client.atCoordinator(groupNamed(g.Group), func(conn *sarama.Broker) error {
+	return m.client.AtCoordinator(sarama.CoordinatorGroup, g.Group, func(conn *sarama.Broker) error {
 		res, err := conn.Heartbeat(&sarama.HeartbeatRequest{
-			Version: 3, GroupId: g.Group, GenerationId: g.Number, MemberId: g.MemberID, GroupInstanceId: g.instanceID,
+			Version: 3, GroupId: g.Group, GenerationId: g.Number, MemberId: g.MemberID, GroupInstanceId: g.InstanceID,
 		})
 		if err != nil {
 			return err
 		}
-		return check(res.Err)
+		return Check(res.Err)
 	})
 }
 
@@ -175,13 +175,13 @@ func (m *Member) Heartbeat(g Generation) error {
 func (m *Member) Leave() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(m.client.ctx), m.client.Timeout)
 	defer cancel()
-	return m.client.Fork(ctx).atCoordinator(groupNamed(m.options.Group), func(conn *sarama.Broker) error {
+	return m.client.Fork(ctx).AtCoordinator(sarama.CoordinatorGroup, m.options.Group, func(conn *sarama.Broker) error {
 		res, err := conn.LeaveGroup(&sarama.LeaveGroupRequest{
 			Version: 3, GroupId: m.options.Group, Members: []sarama.MemberIdentity{{MemberId: m.id, GroupInstanceId: m.instanceID()}},
 		})
 		if err != nil {
 			return err
 		}
-		return check(res.Err)
+		return Check(res.Err)
 	})
 }

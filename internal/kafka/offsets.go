@@ -36,14 +36,14 @@ func (c *Client) Offsets(edge Edge, partitions ...Partition) (map[Partition]int6
 			if block == nil {
 				return errIncomplete
 			}
-			if err := check(block.Err); err != nil {
-				return p.wrap(err)
+			if err := Check(block.Err); err != nil {
+				return p.Wrap(err)
 			}
 			offsets[p] = block.Offset
 		}
 		return nil
 	}
-	return offsets, c.retry(func() error { return c.atLeaders(partitions, ask) })
+	return offsets, c.Retry(func() error { return c.AtLeaders(partitions, ask) })
 }
 
 func offsetRequest(edge Edge, partitions []Partition) *sarama.OffsetRequest {
@@ -94,25 +94,25 @@ func (c *Client) groupOffsets(group string, stable bool, partitions []Partition)
 		for topic, blocks := range res.Blocks {
 			for index, block := range blocks {
 				p := Partition{topic, index}
-				if err := check(block.Err); err != nil {
-					return p.wrap(err)
+				if err := Check(block.Err); err != nil {
+					return p.Wrap(err)
 				}
 				if block.Offset >= 0 {
 					offsets[p] = GroupOffset{block.Offset, block.Metadata}
 				}
 			}
 		}
-		if isAny(res.Err, sarama.ErrGroupIDNotFound) {
+		if IsAny(res.Err, sarama.ErrGroupIDNotFound) {
 			return nil
 		}
-		return check(res.Err)
+		return Check(res.Err)
 	}
-	return offsets, c.retry(func() error { return c.atCoordinator(groupNamed(group), ask) })
+	return offsets, c.Retry(func() error { return c.AtCoordinator(sarama.CoordinatorGroup, group, ask) })
 }
 
 // Purge deletes each partition's records below the given offset.
 func (c *Client) Purge(below map[Partition]int64) error {
-	return c.atLeaders(slices.Collect(maps.Keys(below)), func(conn *sarama.Broker, led []Partition) error {
+	return c.AtLeaders(slices.Collect(maps.Keys(below)), func(conn *sarama.Broker, led []Partition) error {
 		req := &sarama.DeleteRecordsRequest{Version: 1, Timeout: c.Timeout / 2, Topics: map[string]*sarama.DeleteRecordsRequestTopic{}}
 		for _, p := range led {
 			if req.Topics[p.Topic] == nil {
@@ -126,8 +126,8 @@ func (c *Client) Purge(below map[Partition]int64) error {
 		}
 		for topic, results := range res.Topics {
 			for index, result := range results.Partitions {
-				if err := check(result.Err); err != nil {
-					return Partition{topic, index}.wrap(err)
+				if err := Check(result.Err); err != nil {
+					return Partition{topic, index}.Wrap(err)
 				}
 			}
 		}

@@ -14,14 +14,16 @@ type Partition struct {
 
 func (p Partition) String() string { return fmt.Sprintf("%s partition %d", p.Topic, p.Index) }
 
-func (p Partition) wrap(err error) error {
+// Wrap names the partition in an error, if there is one.
+func (p Partition) Wrap(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", p, err)
 }
 
-func byTopic(partitions []Partition) map[string][]int32 {
+// ByTopic lists the indexes of each topic.
+func ByTopic(partitions []Partition) map[string][]int32 {
 	topics := map[string][]int32{}
 	for _, p := range partitions {
 		topics[p.Topic] = append(topics[p.Topic], p.Index)

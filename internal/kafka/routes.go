@@ -24,8 +24,6 @@ type coordinated struct {
 	name string
 }
 
-func groupNamed(name string) coordinated { return coordinated{sarama.CoordinatorGroup, name} }
-
 func newRoutes() *routes {
 	return &routes{leaders: map[Partition]string{}, coordinators: map[coordinated]string{}}
 }
@@ -57,6 +55,9 @@ func (r *routes) leader(p Partition) string {
 	return r.leaders[p]
 }
 
+// Leader is the address of the partition's leader as last heard, or "".
+func (c *Client) Leader(p Partition) string { return c.routes.leader(p) }
+
 func (r *routes) forget(partitions ...Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,7 +68,7 @@ func (r *routes) forget(partitions ...Partition) {
 
 // metadata asks once about the named topics, and creates none.
 func (c *Client) metadata(topics ...string) (res *sarama.MetadataResponse, err error) {
-	err = c.anyBroker(func(conn *sarama.Broker) (err error) {
+	err = c.AnyBroker(func(conn *sarama.Broker) (err error) {
 		res, err = conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: topics})
 		return err
 	})
@@ -77,8 +78,8 @@ func (c *Client) metadata(topics ...string) (res *sarama.MetadataResponse, err e
 	return res, err
 }
 
-// atLeaders runs call once on each broker that leads some of the partitions, all at the same time.
-func (c *Client) atLeaders(partitions []Partition, call func(*sarama.Broker, []Partition) error) error {
+// AtLeaders runs call once on each broker that leads some of the partitions, all at the same time.
+func (c *Client) AtLeaders(partitions []Partition, call func(*sarama.Broker, []Partition) error) error {
 	led := map[string][]Partition{}
 	for _, p := range partitions {
 		if c.routes.leader(p) == "" {
@@ -88,14 +89,14 @@ func (c *Client) atLeaders(partitions []Partition, call func(*sarama.Broker, []P
 		}
 		addr := c.routes.leader(p)
 		if addr == "" {
-			return p.wrap(sarama.ErrLeaderNotAvailable)
+			return p.Wrap(sarama.ErrLeaderNotAvailable)
 		}
 		led[addr] = append(led[addr], p)
 	}
 	results := make(chan error, len(led))
 	for addr, own := range led {
 		go func() {
-			err := c.at(addr, func(conn *sarama.Broker) error { return call(conn, own) })
+			err := c.At(addr, func(conn *sarama.Broker) error { return call(conn, own) })
 			if err != nil {
 				c.routes.forget(own...)
 			}
@@ -111,16 +112,17 @@ func (c *Client) atLeaders(partitions []Partition, call func(*sarama.Broker, []P
 	return failure
 }
 
-// atCoordinator runs call once on the coordinator of a group or a transactional id.
-func (c *Client) atCoordinator(of coordinated, call func(*sarama.Broker) error) error {
+// AtCoordinator runs call once on the coordinator of a group or a transactional id.
+func (c *Client) AtCoordinator(kind sarama.CoordinatorType, name string, call func(*sarama.Broker) error) error {
+	of := coordinated{kind, name}
 	addr, err := c.coordinator(of)
 	if err == nil {
-		err = c.at(addr, call)
+		err = c.At(addr, call)
 	}
 	if err == nil {
 		return nil
 	}
-	if !isAny(err, sarama.ErrConcurrentTransactions, ErrOffsetsPending) {
+	if !IsAny(err, sarama.ErrConcurrentTransactions, ErrOffsetsPending) {
 		c.routes.mu.Lock()
 		delete(c.routes.coordinators, of)
 		c.routes.mu.Unlock()
@@ -138,7 +140,7 @@ func (c *Client) coordinator(of coordinated) (string, error) {
 	if addr != "" {
 		return addr, nil
 	}
-	err := c.anyBroker(func(conn *sarama.Broker) error {
+	err := c.AnyBroker(func(conn *sarama.Broker) error {
 		res, err := conn.FindCoordinator(&sarama.FindCoordinatorRequest{Version: 2, CoordinatorKey: of.name, CoordinatorType: of.kind})
 		if err != nil {
 			return err
@@ -146,7 +148,7 @@ func (c *Client) coordinator(of coordinated) (string, error) {
 		if res.Coordinator != nil {
 			addr = res.Coordinator.Addr()
 		}
-		return check(res.Err)
+		return Check(res.Err)
 	})
 	if err != nil {
 		return "", err

@@ -31,14 +31,15 @@ func (t Topic) All() []Partition {
 
 // Topics describes those of the named topics that exist.
 func (c *Client) Topics(names ...string) (topics map[string]Topic, err error) {
-	err = c.retry(func() (err error) {
-		topics, err = c.topicsOnce(names)
+	err = c.Retry(func() (err error) {
+		topics, err = c.TopicsOnce(names)
 		return err
 	})
 	return topics, err
 }
 
-func (c *Client) topicsOnce(names []string) (map[string]Topic, error) {
+// TopicsOnce is Topics without retries.
+func (c *Client) TopicsOnce(names []string) (map[string]Topic, error) {
 	res, err := c.metadata(names...)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func (c *Client) topicsOnce(names []string) (map[string]Topic, error) {
 		if errors.Is(t.Err, sarama.ErrUnknownTopicOrPartition) {
 			continue
 		}
-		if err := check(t.Err); err != nil {
+		if err := Check(t.Err); err != nil {
 			return nil, fmt.Errorf("topic %s: %w", t.Name, err)
 		}
 		topics[t.Name] = Topic{t.Name, t.Uuid.String(), int32(len(t.Partitions))}
@@ -79,8 +80,8 @@ func (s TopicSpec) detail() *sarama.TopicDetail {
 
 // CreateTopic creates the topic unless it exists, and describes it.
 func (c *Client) CreateTopic(spec TopicSpec) (topic Topic, err error) {
-	err = c.retry(func() error {
-		topics, err := c.topicsOnce([]string{spec.Name})
+	err = c.Retry(func() error {
+		topics, err := c.TopicsOnce([]string{spec.Name})
 		if topic = topics[spec.Name]; err != nil || topic.Partitions > 0 {
 			return err
 		}
@@ -96,14 +97,14 @@ func (c *Client) requestTopic(spec TopicSpec) error {
 	c.routes.mu.Lock()
 	controller := c.routes.controller
 	c.routes.mu.Unlock()
-	return c.at(controller, func(conn *sarama.Broker) error {
+	return c.At(controller, func(conn *sarama.Broker) error {
 		res, err := conn.CreateTopics(&sarama.CreateTopicsRequest{
 			Version: 4, Timeout: c.Timeout, TopicDetails: map[string]*sarama.TopicDetail{spec.Name: spec.detail()},
 		})
 		if err != nil {
 			return err
 		}
-		if failure := res.TopicErrors[spec.Name]; failure != nil && check(failure.Err) != nil {
+		if failure := res.TopicErrors[spec.Name]; failure != nil && Check(failure.Err) != nil {
 			return failure
 		}
 		return nil
@@ -120,11 +121,17 @@ type Settings struct {
 	MaxBeforeMillis, MaxAfterMillis int64
 }
 
+// BatchOverhead is the size of a batch without its records.
+const BatchOverhead = 61
+
+// MaxRecordBytes is the largest Record.Size that the topic takes.
+func (s Settings) MaxRecordBytes() int { return s.MaxBatchBytes - BatchOverhead }
+
 // Settings reads a topic's settings.
 func (c *Client) Settings(topic string) (Settings, error) {
 	values := map[string]string{}
-	err := c.retry(func() error {
-		return c.anyBroker(func(conn *sarama.Broker) error {
+	err := c.Retry(func() error {
+		return c.AnyBroker(func(conn *sarama.Broker) error {
 			res, err := conn.DescribeConfigs(&sarama.DescribeConfigsRequest{
 				Version: 2, Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic}},
 			})
@@ -137,7 +144,7 @@ func (c *Client) Settings(topic string) (Settings, error) {
 			for _, entry := range res.Resources[0].Configs {
 				values[entry.Name] = entry.Value
 			}
-			return check(sarama.KError(res.Resources[0].ErrorCode))
+			return Check(sarama.KError(res.Resources[0].ErrorCode))
 		})
 	})
 	if err != nil {

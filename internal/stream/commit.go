@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 // offsetMetadata marks the group offsets that this engine has committed.
@@ -54,7 +55,7 @@ func (p *pump) sendPositions(workers []*worker) error {
 		if w.position.OutputEnd = w.outputEnd; w.rows != nil && w.out.output.Len() > 0 {
 			w.position.OutputEnd = w.outputTip + int64(w.out.output.Len())
 		}
-		if err := w.position.write(w.out.state, p.writer.ID); err != nil {
+		if err := w.position.write(w.out.state, p.writer.ID()); err != nil {
 			return err
 		}
 	}
@@ -74,8 +75,8 @@ func positionsOf(workers []*worker) (positions []*Position) {
 }
 
 // offsets mirrors positions as the group's offsets.
-func (t *term) offsets(positions []*Position) *kafka.Offsets {
-	offsets := &kafka.Offsets{Generation: t.generation.Generation, Next: map[kafka.Partition]int64{}, Metadata: offsetMetadata}
+func (t *term) offsets(positions []*Position) *write.Offsets {
+	offsets := &write.Offsets{Generation: t.generation.Generation, Next: map[kafka.Partition]int64{}, Metadata: offsetMetadata}
 	for _, position := range positions {
 		for _, s := range position.Sources {
 			offsets.Next[s.partition()] = s.Next

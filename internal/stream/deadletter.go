@@ -33,18 +33,18 @@ func (w *worker) bury(why *Rejection) {
 	w.position.DeadLetters++
 }
 
-func headers(pairs ...string) []*kafka.Header {
+func headers(pairs ...string) []kafka.Header {
 	size := 0
 	for _, s := range pairs {
 		size += len(s)
 	}
-	text, all, list := make([]byte, 0, size), make([]kafka.Header, len(pairs)/2), make([]*kafka.Header, len(pairs)/2)
+	text, all := make([]byte, 0, size), make([]kafka.Header, len(pairs)/2)
 	keep := func(s string) []byte {
 		text = append(text, s...)
 		return text[len(text)-len(s):]
 	}
 	for i := range all {
-		all[i], list[i] = kafka.Header{Key: keep(pairs[2*i]), Value: keep(pairs[2*i+1])}, &all[i]
+		all[i] = kafka.Header{Key: keep(pairs[2*i]), Value: keep(pairs[2*i+1])}
 	}
-	return list
+	return all
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 	"bankbalance/internal/store"
 )
 
@@ -61,8 +62,8 @@ type Engine struct {
 	metrics    *metrics
 	member     *kafka.Member
 	generation atomic.Pointer[generation] // the latest, which may have ended
-	writer     *kafka.Writer              // the latest
-	departed   []string                   // instances to fence
+	identity   *write.Identity
+	departed   []string // instances to fence
 
 	// storeMu keeps the store open while a query uses it. Only Run changes store, and so reads it without the lock.
 	storeMu sync.RWMutex
@@ -112,6 +113,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.member = client.NewMember(kafka.MemberOptions{
 		Group: e.options.Group, InstanceID: e.transactionalID(e.store.InstanceID), Assignor: Assignor, Session: e.options.SessionTimeout,
 	})
+	e.identity = e.identityOf(e.store.InstanceID)
 	err := e.runTerms(working, client)
 	stop()
 	// With standbys the others take over at once. Without, a quick restart is cheaper than a restore elsewhere.
@@ -174,6 +176,10 @@ func (e *Engine) survive(err error) error {
 
 // transactionalID also names the instance's static membership.
 func (e *Engine) transactionalID(instance string) string { return e.options.Group + "-" + instance }
+
+func (e *Engine) identityOf(instance string) *write.Identity {
+	return &write.Identity{TransactionalID: e.transactionalID(instance), Group: e.options.Group, Timeout: e.options.TransactionTimeout}
+}
 
 // keepReplicas makes the replicas those that the member's part needs.
 func (e *Engine) keepReplicas(self Member) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
+	"bankbalance/internal/kafka/write"
 )
 
 // started reports whether the job's first start is committed. It does not wait for open transactions.
@@ -42,10 +44,10 @@ func (t *term) firstStart() error {
 }
 
 func (t *term) commitFirst(positions []*Position) error {
-	boxes := make([]*kafka.Outbox, len(positions))
+	boxes := make([]*write.Outbox, len(positions))
 	for task, position := range positions {
-		boxes[task] = kafka.NewOutbox(t.state.Partition(int32(task)), t.state.Settings)
-		if err := position.write(boxes[task], t.writer.ID); err != nil {
+		boxes[task] = write.NewOutbox(t.state.Partition(int32(task)), t.state.Settings)
+		if err := position.write(boxes[task], t.writer.ID()); err != nil {
 			return err
 		}
 	}
@@ -104,7 +106,7 @@ const adoptRemedy = "Check that --group is the Kafka Streams application.id, and
 
 // adopt takes the output and the group's offsets as they stand.
 func (t *term) adopt(positions []*Position, offsets map[kafka.Partition]kafka.GroupOffset) error {
-	spans, err := t.client.Spans(t.output.Topic, kafka.HighWatermark, t.output.All()...)
+	spans, err := read.Spans(t.client, t.output.Topic, kafka.HighWatermark, t.output.All()...)
 	if err != nil {
 		return err
 	}
@@ -161,14 +163,14 @@ func (t *term) adoptOffset(s *Progress, committed kafka.GroupOffset, filled []bo
 }
 
 // checkAdoptedRows reads the whole output, and reports which partitions hold rows.
-func (t *term) checkAdoptedRows(spans []kafka.Span) ([]bool, error) {
+func (t *term) checkAdoptedRows(spans []read.Span) ([]bool, error) {
 	var (
 		filled = make([]bool, t.tasks())
 		rows   = t.job.NewRows()
 		hasher kafka.Hasher
 		row    []byte
 	)
-	return filled, t.client.Read(kafka.ReadOptions{}, spans, func(chunk *kafka.Chunk) (err error) {
+	return filled, read.Each(t.client, read.Options{}, spans, func(chunk *read.Chunk) (err error) {
 		for r := range chunk.Records() {
 			filled[chunk.Partition.Index] = true
 			if home := hasher.Home(r.Key, t.tasks()); home != chunk.Partition.Index {

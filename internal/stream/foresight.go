@@ -1,7 +1,7 @@
 package stream
 
 import (
-	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/store"
 )
 
@@ -24,7 +24,7 @@ func (f *Foresight) Row(key []byte) { f.preview.Add(f.key.in(rowSpace, key)) }
 func (f *Foresight) Get(key []byte) { f.preview.Add(f.key.in(stateSpace, key)) }
 
 // lookAhead readies the table for the batch's first records, and returns for how many.
-func (w *worker) lookAhead(batch *kafka.Batch) (records int) {
+func (w *worker) lookAhead(batch *read.Batch) (records int) {
 	foreseer, ok := w.processor.(Foreseer)
 	if !ok {
 		return batch.Len()

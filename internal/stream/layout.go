@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // DefaultPartitions is the partition count of an input topic that has to be created.
@@ -202,15 +203,15 @@ var errFound = errors.New("found a record")
 
 // holdsRecords reports whether any of the topic's given partitions has a committed record below the edge.
 func holdsRecords(client *kafka.Client, upTo kafka.Edge, t kafka.Topic, partitions ...kafka.Partition) (bool, error) {
-	spans, err := client.Spans(t, upTo, partitions...)
+	spans, err := read.Spans(client, t, upTo, partitions...)
 	if err != nil {
 		return false, err
 	}
 	return spansHoldRecords(client, spans...)
 }
 
-func spansHoldRecords(client *kafka.Client, spans ...kafka.Span) (bool, error) {
-	err := client.Read(kafka.ReadOptions{AheadBytes: 256 << 10}, spans, func(chunk *kafka.Chunk) error {
+func spansHoldRecords(client *kafka.Client, spans ...read.Span) (bool, error) {
+	err := read.Each(client, read.Options{AheadBytes: 256 << 10}, spans, func(chunk *read.Chunk) error {
 		if len(chunk.Batches) > 0 {
 			return errFound
 		}

@@ -1,13 +1,16 @@
 package stream
 
-import "bankbalance/internal/kafka"
+import (
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
+)
 
 // outboxes hold what one worker has written since they were last sent.
 type outboxes struct {
 	layout              *layout
-	output, state, dead *kafka.Outbox
-	strays              []*kafka.Outbox // by home; nil until needed
-	all                 []*kafka.Outbox
+	output, state, dead *write.Outbox
+	strays              []*write.Outbox // by home; nil until needed
+	all                 []*write.Outbox
 }
 
 func newOutboxes(l *layout, task int32) *outboxes {
@@ -16,15 +19,15 @@ func newOutboxes(l *layout, task int32) *outboxes {
 	return o
 }
 
-func (o *outboxes) open(t *topic, index int32) *kafka.Outbox {
-	box := kafka.NewOutbox(t.Partition(index), t.Settings)
+func (o *outboxes) open(t *topic, index int32) *write.Outbox {
+	box := write.NewOutbox(t.Partition(index), t.Settings)
 	o.all = append(o.all, box)
 	return box
 }
 
-func (o *outboxes) stray(home int32) *kafka.Outbox {
+func (o *outboxes) stray(home int32) *write.Outbox {
 	if o.strays == nil {
-		o.strays = make([]*kafka.Outbox, o.layout.tasks())
+		o.strays = make([]*write.Outbox, o.layout.tasks())
 	}
 	if o.strays[home] == nil {
 		o.strays[home] = o.open(&o.layout.repartition, home)

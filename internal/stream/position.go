@@ -9,6 +9,7 @@ import (
 	"encoding/json/v2"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 // format is the version of the state topic's records and of checkpoints. docs/formats.md describes them.
@@ -116,7 +117,7 @@ func (p *Position) clone() *Position {
 }
 
 // write stamps the position as written now by writer, and puts it in the outbox.
-func (p *Position) write(box *kafka.Outbox, writer int64) error {
+func (p *Position) write(box *write.Outbox, writer int64) error {
 	if !slices.Contains(p.Writers, writer) {
 		p.Writers = append(p.Writers, writer)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
+	"bankbalance/internal/kafka/write"
 )
 
 // A transaction ends as soon as the input runs dry. Under a backlog it ends at one of these bounds.
@@ -23,7 +25,7 @@ const roundBytes = 5 << 19
 // round of chunks, the reader fetches the next and the writer sends the results of the last.
 type pump struct {
 	*term
-	reader  *kafka.Reader
+	reader  *read.Reader
 	workers []*worker
 	feeds   map[kafka.Partition]feed
 	opened  time.Time // of the open transaction; zero if there is none
@@ -41,7 +43,7 @@ type feed struct {
 func (t *term) pump(restored <-chan *worker) error {
 	p := &pump{
 		term: t, feeds: map[kafka.Partition]feed{}, sent: make(chan error, 1),
-		reader: t.client.NewReader(kafka.ReadOptions{AheadBytes: roundBytes}),
+		reader: read.NewReader(t.client, read.Options{AheadBytes: roundBytes}),
 	}
 	defer p.reader.Close()
 	defer func() { _ = p.awaitSend() }() // the next term looks at the writer
@@ -141,7 +143,7 @@ func (p *pump) open(touched []*worker) error {
 	if err := p.writer.Begin(partitionsOf(touched)); err != nil {
 		return err
 	}
-	if err := p.writer.BeginOffsets(p.group); err != nil || p.behind() {
+	if err := p.writer.BeginOffsets(); err != nil || p.behind() {
 		return err
 	}
 	return p.round()
@@ -179,7 +181,7 @@ func (p *pump) send(workers []*worker) error {
 	if err := p.awaitSend(); err != nil {
 		return err
 	}
-	var boxes []*kafka.Outbox
+	var boxes []*write.Outbox
 	for _, w := range workers {
 		w.out, w.sending = w.sending, w.out
 		boxes = append(boxes, w.sending.all...)

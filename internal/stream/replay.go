@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // A replay brings a replica up to date from the task's state and output partitions.
@@ -14,8 +15,8 @@ type replay struct {
 	rows      Rows // nil if the output is no changelog
 	key       spacedKey
 	row       []byte
-	stateSpan kafka.Span // from the checkpoint to the high watermark, when the replay began
-	rowSpan   kafka.Span
+	stateSpan read.Span // from the checkpoint to the high watermark, when the replay began
+	rowSpan   read.Span
 }
 
 // beginReplay drops what is uncommitted, and the whole table if it cannot catch up.
@@ -25,13 +26,13 @@ func (t *term) beginReplay(r *replica) (*replay, error) {
 	}
 	r.changes.Reset()
 	p := &replay{replica: r, term: t}
-	spans, err := t.client.Spans(t.state.Topic, kafka.HighWatermark, t.state.Partition(r.task))
+	spans, err := read.Spans(t.client, t.state.Topic, kafka.HighWatermark, t.state.Partition(r.task))
 	if err != nil {
 		return nil, err
 	}
 	p.stateSpan = spans[0]
 	if t.job.NewRows != nil {
-		if spans, err = t.client.Spans(t.output.Topic, kafka.HighWatermark, t.output.Partition(r.task)); err != nil {
+		if spans, err = read.Spans(t.client, t.output.Topic, kafka.HighWatermark, t.output.Partition(r.task)); err != nil {
 			return nil, err
 		}
 		p.rows, p.rowSpan = t.job.NewRows(), spans[0]
@@ -94,7 +95,7 @@ func (p *replay) measure() {
 }
 
 // applyState loads a chunk of the state partition.
-func (p *replay) applyState(chunk *kafka.Chunk) (err error) {
+func (p *replay) applyState(chunk *read.Chunk) (err error) {
 	at, records := p.at, 0
 	var position []byte
 	for _, batch := range chunk.Batches {
@@ -103,7 +104,7 @@ func (p *replay) applyState(chunk *kafka.Chunk) (err error) {
 		}
 		for r := (kafka.Record{}); batch.Next(&r); records++ {
 			switch {
-			case batch.Writer == kafka.NoWriter || len(r.Key) == 0 || len(r.Key) > MaxKeyBytes+1:
+			case batch.Writer == read.NoWriter || len(r.Key) == 0 || len(r.Key) > MaxKeyBytes+1:
 				return outsider(chunk.Partition, r.Offset)
 			case string(r.Key) == positionKey:
 				position, at.PositionAt = r.Value, r.Offset
@@ -124,7 +125,7 @@ func (p *replay) applyState(chunk *kafka.Chunk) (err error) {
 }
 
 // applyRows loads a chunk of the output partition. It loads no record that the position does not vouch for.
-func (p *replay) applyRows(chunk *kafka.Chunk) (err error) {
+func (p *replay) applyRows(chunk *read.Chunk) (err error) {
 	at, records := p.at, 0
 	for _, batch := range chunk.Batches {
 		last := batch.LastOffset()

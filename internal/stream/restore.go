@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // restore is the one way back to work, after a start, a rebalance, or any failed or unclear commit.
@@ -75,9 +76,9 @@ func (t *term) catchUp(r *replica) error {
 }
 
 // read replays a span, and keeps note of the open transaction that it waits behind, if any.
-func (p *replay) read(span kafka.Span, apply func(*kafka.Chunk) error) error {
+func (p *replay) read(span read.Span, apply func(*read.Chunk) error) error {
 	defer p.update(func() { p.blockedAt = nil })
-	return p.term.client.Read(p.term.replayOptions(), []kafka.Span{span}, func(chunk *kafka.Chunk) error {
+	return read.Each(p.term.client, p.term.replayOptions(), []read.Span{span}, func(chunk *read.Chunk) error {
 		p.update(func() {
 			if p.blockedAt = nil; chunk.Next >= chunk.StableEnd && chunk.Next < span.To {
 				p.blockedAt = &Progress{Topic: span.Topic.Name, Partition: span.Index, Next: chunk.StableEnd}
@@ -88,9 +89,9 @@ func (p *replay) read(span kafka.Span, apply func(*kafka.Chunk) error) error {
 }
 
 // replayOptions shares a fixed amount of memory among the tasks that may replay at once.
-func (t *term) replayOptions() kafka.ReadOptions {
+func (t *term) replayOptions() read.Options {
 	const allBytes, leastBytes = 12 << 20, 256 << 10
-	return kafka.ReadOptions{AheadBytes: max(allBytes/(len(t.generation.self.Active)+len(t.generation.self.Standby)), leastBytes)}
+	return read.Options{AheadBytes: max(allBytes/(len(t.generation.self.Active)+len(t.generation.self.Standby)), leastBytes)}
 }
 
 // resume checks that the task's sources still hold what comes after its position, and returns its worker.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 )
 
 // A source is a partition that a worker reads, with the chunks that it has yet to handle.
@@ -11,7 +12,7 @@ type source struct {
 	partition kafka.Partition
 	input     int       // an index into the job's inputs, or -1 for the repartition topic
 	progress  *Progress // in the worker's position
-	queue     []kafka.Chunk
+	queue     []read.Chunk
 	paused    bool
 	foreseen  int // records for which the table is ready
 
@@ -19,7 +20,7 @@ type source struct {
 	stableSince                       time.Time // since when stableEnd has stood below highWatermark
 }
 
-func (s *source) push(chunk kafka.Chunk) {
+func (s *source) push(chunk read.Chunk) {
 	if chunk.StableEnd != s.stableEnd || s.stableEnd >= s.highWatermark {
 		s.stableSince = time.Now()
 	}
@@ -31,8 +32,8 @@ func (s *source) push(chunk kafka.Chunk) {
 func (s *source) behind() bool { return s.highWatermark < 0 || s.fetched < s.stableEnd }
 
 // head returns the batch that holds the next record, or nil. It moves the progress past each chunk that is used up.
-func (s *source) head() *kafka.Batch {
-	for ; len(s.queue) > 0; s.queue[0], s.queue = (kafka.Chunk{}), s.queue[1:] {
+func (s *source) head() *read.Batch {
+	for ; len(s.queue) > 0; s.queue[0], s.queue = (read.Chunk{}), s.queue[1:] {
 		chunk := &s.queue[0]
 		for ; len(chunk.Batches) > 0; chunk.Batches = chunk.Batches[1:] {
 			if chunk.Batches[0].Len() > 0 {

@@ -1,6 +1,6 @@
 package stream
 
-import "bankbalance/internal/kafka"
+import "bankbalance/internal/kafka/read"
 
 // follow keeps a standby up to date until the term ends. It is a replay that never ends.
 func (t *term) follow(r *replica) error {
@@ -8,14 +8,14 @@ func (t *term) follow(r *replica) error {
 	if err != nil {
 		return err
 	}
-	states, rows := t.client.NewReader(t.replayOptions()), t.client.NewReader(t.replayOptions())
+	states, rows := read.NewReader(t.client, t.replayOptions()), read.NewReader(t.client, t.replayOptions())
 	defer states.Close()
 	defer rows.Close()
 	states.Add(t.state.Topic, r.task, p.stateSpan.From)
 	if p.rows != nil {
 		rows.Add(t.output.Topic, r.task, p.rowSpan.From)
 	}
-	var held []kafka.Chunk // rows whose position has not come yet
+	var held []read.Chunk // rows whose position has not come yet
 	for goal := (milestone{}); ; {
 		rowsReady := rows.Ready()
 		if len(held) > 0 {
@@ -65,7 +65,7 @@ func (p *replay) pursue(goal *milestone) error {
 	}
 }
 
-func (p *replay) applyTaken(states *kafka.Reader) error {
+func (p *replay) applyTaken(states *read.Reader) error {
 	chunks, err := states.Take()
 	for i := 0; err == nil && i < len(chunks); i++ {
 		err = p.applyState(&chunks[i])
@@ -74,7 +74,7 @@ func (p *replay) applyTaken(states *kafka.Reader) error {
 }
 
 // vouchesFor reports whether the position is new enough to judge the chunk's records.
-func (p *replay) vouchesFor(chunk *kafka.Chunk) bool {
+func (p *replay) vouchesFor(chunk *read.Chunk) bool {
 	n := len(chunk.Batches)
 	return p.at.Position != nil && (n == 0 || chunk.Batches[n-1].LastOffset() < p.at.Position.OutputEnd)
 }

@@ -30,15 +30,14 @@ func readOrigin(r *kafka.Record) (_ Record, ok bool) {
 func (w *worker) Forward(key []byte) (Outcome, error) {
 	// One allocation serves the header, its value, and the list that holds it.
 	origin := new(struct {
-		list   [1]*kafka.Header
-		header kafka.Header
-		bytes  [24]byte
+		list  [1]kafka.Header
+		bytes [24]byte
 	})
 	r, value := &w.record, origin.bytes[:0]
 	for _, field := range [...]int64{int64(r.Input), int64(r.Partition), r.Offset, r.Timestamp} {
 		value = binary.AppendVarint(value, field)
 	}
-	origin.header, origin.list[0] = kafka.Header{Key: originHeader, Value: value}, &origin.header
+	origin.list[0] = kafka.Header{Key: originHeader, Value: value}
 	out := kafka.Record{Key: r.Key, Value: r.Value, Headers: origin.list[:], Timestamp: w.now}
 	if err := w.repartition.admit(&out, w.now); err != nil {
 		return Dead, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 )
 
 // A term is a stretch of work under one generation, one producer epoch and one layout.
@@ -18,7 +19,7 @@ type term struct {
 	generation *generation
 	ctx        context.Context // ends when the term should; its cause says why
 	client     *kafka.Client   // ends with ctx
-	writer     *kafka.Writer   // outlives ctx, for the last commit
+	writer     *write.Writer   // outlives ctx, for the last commit
 }
 
 // lastCommitPatience bounds the commit with which a term ends.
@@ -45,7 +46,7 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	writing := client.Fork(context.WithoutCancel(ctx))
 	defer writing.Close()
 	context.AfterFunc(t.ctx, func() { time.AfterFunc(lastCommitPatience, writing.Close) })
-	if t.writer, err = e.takeEpoch(writing); err == nil {
+	if t.writer, err = e.identity.NewWriter(writing); err == nil {
 		err = t.run(end)
 	}
 	if errors.Is(err, context.Canceled) && t.ctx.Err() != nil {
@@ -58,16 +59,6 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 		}
 	}
 	return err
-}
-
-// takeEpoch returns a new writer, once the last one's transaction is settled.
-func (e *Engine) takeEpoch(client *kafka.Client) (_ *kafka.Writer, err error) {
-	if e.writer == nil {
-		e.writer, err = client.NewWriter(e.transactionalID(e.store.InstanceID), e.options.TransactionTimeout)
-	} else {
-		e.writer, err = client.Successor(e.writer, e.options.Group, e.options.TransactionTimeout)
-	}
-	return e.writer, err
 }
 
 func (t *term) run(end context.CancelCauseFunc) error {
@@ -104,7 +95,7 @@ func (t *term) run(end context.CancelCauseFunc) error {
 func (t *term) fenceDeparted() {
 	e := t.engine
 	for _, instance := range e.departed {
-		if _, err := t.client.NewWriter(e.transactionalID(instance), e.options.TransactionTimeout); err != nil {
+		if err := e.identityOf(instance).Fence(t.client); err != nil {
 			slog.Debug("could not fence a departed instance", "instance", instance, "error", err)
 		}
 	}

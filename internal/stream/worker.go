@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/store"
 )
 
@@ -84,7 +85,7 @@ func (w *worker) offsetSum() (sum int64) {
 }
 
 // handle takes the next record of a source's batch, and gives it exactly one outcome.
-func (w *worker) handle(s *source, batch *kafka.Batch) error {
+func (w *worker) handle(s *source, batch *read.Batch) error {
 	if s.foreseen == 0 {
 		s.foreseen = w.lookAhead(batch)
 	}

@@ -1,9 +1,11 @@
-package kafka
+package read
 
 import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"bankbalance/internal/kafka"
 )
 
 const (
@@ -68,11 +70,11 @@ func (r *Reader) request(cursors []*cursor, wait time.Duration) *sarama.FetchReq
 // fetch runs one request. While it does, nothing else moves its cursors.
 func (r *Reader) fetch(addr string, cursors []*cursor, req *sarama.FetchRequest) {
 	var res *sarama.FetchResponse
-	err := r.client.at(addr, func(conn *sarama.Broker) (err error) {
+	err := r.client.At(addr, func(conn *sarama.Broker) (err error) {
 		if res, err = conn.Fetch(req); err != nil {
 			return err
 		}
-		return check(sarama.KError(res.ErrorCode))
+		return kafka.Check(sarama.KError(res.ErrorCode))
 	})
 	var (
 		chunks []Chunk
@@ -99,8 +101,8 @@ func (c *cursor) read(res *sarama.FetchResponse) (Chunk, error) {
 	if block == nil { // as from a broker that throttles
 		return Chunk{Partition: c.partition, Next: c.next, StableEnd: c.stableEnd, HighWatermark: c.highWatermark}, nil
 	}
-	if err := check(block.Err); err != nil {
-		return Chunk{}, c.partition.wrap(err)
+	if err := kafka.Check(block.Err); err != nil {
+		return Chunk{}, c.partition.Wrap(err)
 	}
 	return newChunk(c.partition, c.next, block)
 }
@@ -120,9 +122,9 @@ func (r *Reader) deliver(addr string, chunks []Chunk, weight int, failed []*curs
 	r.resize(weight)
 	delete(r.fetching, addr)
 	if len(chunks) > 0 {
-		signal(r.ready)
+		kafka.Signal(r.ready)
 	}
-	signal(r.changed)
+	kafka.Signal(r.changed)
 }
 
 // resize steers the bytes asked for by what they unpacked to: small or compressed records take many times their size.

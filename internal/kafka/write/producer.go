@@ -1,4 +1,4 @@
-package kafka
+package write
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"bankbalance/internal/kafka"
 )
 
 const (
@@ -22,11 +24,11 @@ const (
 // A Producer writes records to one topic outside transactions, each once and in order per partition.
 // It waits out outages, and stops at the first batch that Kafka refuses. Only Counts may be called concurrently.
 //
-// Send fills one set of outboxes while a courier delivers the other. sarama's AsyncProducer would cost several
+// Send fills one set of outboxes while a sender delivers the other. sarama's AsyncProducer would cost several
 // times the CPU, and gives up on a batch of unknown fate whenever a leader cannot be looked up.
 type Producer struct {
-	courier *courier
-	hasher  Hasher
+	sender  *idempotentSender
+	hasher  kafka.Hasher
 	keyless int64
 	filled  chan struct{} // there are records, or Close was called
 	urgent  chan struct{} // the outboxes are full, or Close was called
@@ -46,16 +48,16 @@ type ProducerCounts struct{ Sent, Acknowledged, Failed int64 }
 
 // NewProducer waits for the cluster for as long as ctx lasts. If topic is missing, it is created
 // with that many partitions and keeps its records for ever.
-func NewProducer(ctx context.Context, config Config, topic string, partitions int32) (*Producer, error) {
-	client := Connect(context.WithoutCancel(ctx), config) // it has to outlive ctx for Close
+func NewProducer(ctx context.Context, config kafka.Config, topic string, partitions int32) (*Producer, error) {
+	client := kafka.Connect(context.WithoutCancel(ctx), config) // it has to outlive ctx for Close
 	defer context.AfterFunc(ctx, client.Close)()
-	courier, err := newCourier(client, TopicSpec{Name: topic, Partitions: partitions})
+	sender, err := newSender(client, kafka.TopicSpec{Name: topic, Partitions: partitions})
 	if err != nil {
 		client.Close()
 		return nil, err
 	}
 	p := &Producer{
-		courier: courier, boxes: courier.outboxes(nil), keyless: rand.Int64N(1<<20) * keylessRun,
+		sender: sender, boxes: sender.outboxes(nil), keyless: rand.Int64N(1<<20) * keylessRun,
 		filled: make(chan struct{}, 1), urgent: make(chan struct{}, 1), emptied: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go p.run()
@@ -64,7 +66,7 @@ func NewProducer(ctx context.Context, config Config, topic string, partitions in
 
 // MaxRecordBytes is the most that a record's key and value may have together.
 func (p *Producer) MaxRecordBytes() int {
-	return p.courier.settings.MaxRecordBytes() - new(Record).Size()
+	return p.sender.settings.MaxRecordBytes() - new(kafka.Record).Size()
 }
 
 // Send copies a record and queues it, waiting while too many are under way. A nil key or value is null.
@@ -73,12 +75,12 @@ func (p *Producer) Send(ctx context.Context, key, value []byte) error {
 	if size, limit := len(key)+len(value), p.MaxRecordBytes(); size > limit {
 		return fmt.Errorf("a record of %d bytes is more than the %d that the topic takes", size, limit)
 	}
-	record := Record{Key: key, Value: value, Timestamp: time.Now().UnixMilli()}
+	record := kafka.Record{Key: key, Value: value, Timestamp: time.Now().UnixMilli()}
 	for {
 		if queued, err := p.queue(&record); queued || err != nil {
 			return err
 		}
-		signal(p.urgent)
+		kafka.Signal(p.urgent)
 		select {
 		case <-p.emptied:
 		case <-p.stopped:
@@ -88,14 +90,14 @@ func (p *Producer) Send(ctx context.Context, key, value []byte) error {
 	}
 }
 
-func (p *Producer) queue(record *Record) (queued bool, err error) {
+func (p *Producer) queue(record *kafka.Record) (queued bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.failure != nil || p.bytes >= roundBytes {
 		return false, p.failure
 	}
 	if p.bytes == 0 {
-		signal(p.filled)
+		kafka.Signal(p.filled)
 	}
 	p.boxes[p.place(record.Key, int32(len(p.boxes)))].Add(record)
 	p.bytes += record.Size()
@@ -112,15 +114,15 @@ func (p *Producer) place(key []byte, partitions int32) int32 {
 	return int32(run % int64(partitions))
 }
 
-// run hands the courier whatever has gathered, until Close or a failure.
+// run hands the sender whatever has gathered, until Close or a failure.
 func (p *Producer) run() {
 	defer close(p.stopped)
 	var boxes []*Outbox
 	for last := false; !last; {
 		<-p.filled
 		next := time.After(roundSpacing)
-		boxes, last = p.exchange(p.courier.outboxes(boxes))
-		if err := p.courier.deliver(boxes, p.acknowledge); err != nil {
+		boxes, last = p.exchange(p.sender.outboxes(boxes))
+		if err := p.sender.deliver(boxes, p.acknowledge); err != nil {
 			p.fail(err)
 			return
 		}
@@ -135,7 +137,7 @@ func (p *Producer) exchange(empty []*Outbox) (full []*Outbox, last bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	full, p.boxes, p.bytes = p.boxes, empty, 0
-	signal(p.emptied)
+	kafka.Signal(p.emptied)
 	return full, p.closing
 }
 
@@ -164,10 +166,10 @@ func (p *Producer) Close(ctx context.Context) error {
 	p.mu.Lock()
 	p.closing = true
 	p.mu.Unlock()
-	signal(p.filled)
-	signal(p.urgent)
+	kafka.Signal(p.filled)
+	kafka.Signal(p.urgent)
 	inTime := p.awaitStop(ctx)
-	p.courier.client.Close()
+	p.sender.client.Close()
 	<-p.stopped
 
 	switch counts := p.Counts(); {

@@ -1,19 +1,19 @@
-package kafka
+package write
 
-import "sync"
+import (
+	"sync"
 
-const (
-	batchOverhead = 61
-	// maxBatchBytes keeps requests modest on topics that allow huge batches.
-	maxBatchBytes = 1 << 20
+	"github.com/IBM/sarama"
+
+	"bankbalance/internal/kafka"
 )
 
-// MaxRecordBytes is the largest Record.Size that the topic takes.
-func (s Settings) MaxRecordBytes() int { return s.MaxBatchBytes - batchOverhead }
+// maxBatchBytes keeps requests modest on topics that allow huge batches.
+const maxBatchBytes = 1 << 20
 
 // An Outbox collects records for one partition.
 type Outbox struct {
-	Partition Partition
+	Partition kafka.Partition
 	// End is the offset after its last record, once a Writer has sent it.
 	End int64
 
@@ -25,7 +25,7 @@ type Outbox struct {
 type contents struct {
 	records []heldRecord
 	bytes   []byte // each record's key, then its value
-	headers [][]*Header
+	headers [][]*sarama.RecordHeader
 }
 
 var spareContents = sync.Pool{New: func() any { return &contents{bytes: []byte{}} }}
@@ -41,7 +41,7 @@ type heldRecord struct {
 const null = -1
 
 // NewOutbox returns an empty Outbox for a partition of a topic with the given settings.
-func NewOutbox(p Partition, settings Settings) *Outbox {
+func NewOutbox(p kafka.Partition, settings kafka.Settings) *Outbox {
 	return &Outbox{Partition: p, limit: min(settings.MaxRecordBytes(), maxBatchBytes)}
 }
 
@@ -54,13 +54,17 @@ func (o *Outbox) Len() int {
 }
 
 // Add appends a record that the topic takes. Its key and value are copied; its headers are not.
-func (o *Outbox) Add(r *Record) {
+func (o *Outbox) Add(r *kafka.Record) {
 	if o.contents == nil {
 		o.contents = spareContents.Get().(*contents)
 	}
 	c, headersAt := o.contents, null
 	if len(r.Headers) > 0 {
-		headersAt, c.headers = len(c.headers), append(c.headers, r.Headers)
+		var headers []*sarama.RecordHeader
+		for _, h := range r.Headers {
+			headers = append(headers, &sarama.RecordHeader{Key: h.Key, Value: h.Value})
+		}
+		headersAt, c.headers = len(c.headers), append(c.headers, headers)
 	}
 	c.records = append(c.records, heldRecord{r.Timestamp, int32(r.Size()), c.keep(r.Key), c.keep(r.Value), int32(headersAt)})
 }

@@ -17,16 +17,16 @@ var (
 	errLoginWanted = errors.New("it hangs up on a client that has not logged in")
 )
 
-// greet returns nil if a broker serves us. Kafka hangs up without a word on a client with the wrong
-// security.protocol, just as when it stops, so greet tries the other ways in. Those tries carry no credentials.
-func (c *Client) greet() error {
-	err := c.anyBroker(checkServes)
+// probeBrokers returns nil if a broker serves us. Kafka hangs up without a word on a client with the wrong
+// security.protocol, just as when it stops, so probeBrokers tries the other ways in. Those tries carry no credentials.
+func (c *Client) probeBrokers() error {
+	err := c.AnyBroker(checkServes)
 	if !hungUp(err) {
 		return err
 	}
 	for _, addr := range c.config.Brokers {
-		// The second greeting rules out a broker that has come up in the meantime.
-		if mismatch := c.otherWayIn(addr); mismatch != nil && hungUp(c.at(addr, checkServes)) {
+		// The second probe rules out a broker that has come up in the meantime.
+		if mismatch := c.otherWayIn(addr); mismatch != nil && hungUp(c.At(addr, checkServes)) {
 			return fmt.Errorf("broker %s: %w", addr, mismatch)
 		}
 	}
@@ -42,9 +42,23 @@ func checkServes(conn *sarama.Broker) error {
 	return err
 }
 
+func checkRelease(conn *sarama.Broker) error {
+	const offsetFetchKey, sinceKafka3 = 9, 8
+	res, err := conn.ApiVersions(&sarama.ApiVersionsRequest{})
+	if err != nil {
+		return err
+	}
+	for _, api := range res.ApiKeys {
+		if api.ApiKey == offsetFetchKey && api.MaxVersion >= sinceKafka3 {
+			return nil
+		}
+	}
+	return errOldBroker
+}
+
 func hungUp(err error) bool {
 	_, garbled := errors.AsType[sarama.PacketDecodingError](err)
-	return garbled || isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET)
+	return garbled || IsAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET)
 }
 
 func (c *Client) otherWayIn(addr string) error {
@@ -84,14 +98,11 @@ func (c *Client) offersSASL(addr string) bool {
 func tryConnection(addr string, config *sarama.Config) error {
 	const patience = time.Second // a proxy may keep silent, and the try only finds a better message
 	config.Net.ReadTimeout, config.Net.WriteTimeout = patience, patience
-	conn := sarama.NewBroker(addr)
-	if err := conn.Open(config); err != nil {
+	conn, err := handshake(addr, config)
+	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if _, err := conn.Connected(); err != nil {
-		return err
-	}
 	return checkRelease(conn)
 }
 

@@ -1,15 +1,17 @@
-package kafka
+package read
+
+import "bankbalance/internal/kafka"
 
 // A Span is a range of a partition's offsets; To is not in it.
 type Span struct {
-	Topic    Topic
+	Topic    kafka.Topic
 	Index    int32
 	From, To int64
 }
 
 // Spans returns all that the topic's given partitions hold below the edge, in the order given.
-func (c *Client) Spans(topic Topic, upTo Edge, partitions ...Partition) ([]Span, error) {
-	starts, err := c.Offsets(LogStart, partitions...)
+func Spans(c *kafka.Client, topic kafka.Topic, upTo kafka.Edge, partitions ...kafka.Partition) ([]Span, error) {
+	starts, err := c.Offsets(kafka.LogStart, partitions...)
 	if err != nil {
 		return nil, err
 	}
@@ -21,12 +23,12 @@ func (c *Client) Spans(topic Topic, upTo Edge, partitions ...Partition) ([]Span,
 	return spans, err
 }
 
-// Read visits chunks until it has read each span. A span's last chunk may reach past its end.
+// Each visits chunks until it has read each span. A span's last chunk may reach past its end.
 // An open transaction within a span is waited for.
-func (c *Client) Read(options ReadOptions, spans []Span, visit func(*Chunk) error) error {
-	reader := c.NewReader(options)
+func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) error) error {
+	reader := NewReader(c, options)
 	defer reader.Close()
-	ends := map[Partition]int64{}
+	ends := map[kafka.Partition]int64{}
 	for _, s := range spans {
 		if s.From < s.To {
 			ends[s.Topic.Partition(s.Index)] = s.To
@@ -49,7 +51,7 @@ func (c *Client) Read(options ReadOptions, spans []Span, visit func(*Chunk) erro
 			}
 			if chunk.Next >= end {
 				delete(ends, chunk.Partition)
-				reader.remove(chunk.Partition)
+				reader.Remove(chunk.Partition)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package kafka
+package write
 
 import (
 	"io"
@@ -8,10 +8,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"bankbalance/internal/kafka"
 	"bankbalance/internal/testkit"
 )
 
-func TestASuccessorRepeatsTheLastVerdict(t *testing.T) {
+func TestANewWriterEndsTheLastTransactionAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		commit, cutOff bool
 		want           []bool // what each EndTxn that the broker carries out asks for
@@ -22,7 +23,7 @@ func TestASuccessorRepeatsTheLastVerdict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			broker, cluster := testkit.FakeBroker(t)
-			client, topic := newTopicClient(t, broker)
+			client, topic := kafka.Connect(t.Context(), kafka.Config{Brokers: []string{broker.Addr}}), kafka.Topic{Name: broker.Topic(1)}
 			asked, cutOff := make(chan bool, 10), c.cutOff
 			cluster.ControlKey(int16(kmsg.EndTxn), func(req kmsg.Request) (kmsg.Response, error, bool) {
 				if cluster.KeepControl(); cutOff {
@@ -32,15 +33,19 @@ func TestASuccessorRepeatsTheLastVerdict(t *testing.T) {
 				asked <- req.(*kmsg.EndTxnRequest).Commit
 				return nil, nil, false
 			})
-			spent, err := client.NewWriter("id", time.Minute)
+			identity := &Identity{TransactionalID: "id", Group: "group", Timeout: time.Minute}
+			spent, err := identity.NewWriter(client)
 			testkit.Must(t, err)
-			box := NewOutbox(topic.Partition(0), Settings{MaxBatchBytes: 1000})
-			box.Add(&Record{Value: []byte("v")})
+			box := NewOutbox(topic.Partition(0), kafka.Settings{MaxBatchBytes: 1000})
+			box.Add(&kafka.Record{Value: []byte("v")})
 			testkit.Must(t, spent.Send([]*Outbox{box}))
 			if c.commit && (spent.Commit() != nil) != c.cutOff {
 				t.Fatal("the commit did not go as arranged")
 			}
-			_, err = client.Successor(spent, "group", time.Minute)
+			if c.cutOff && spent.Commit() == nil {
+				t.Fatal("a writer went on after an error")
+			}
+			_, err = identity.NewWriter(client)
 			testkit.Must(t, err)
 
 			var got []bool

@@ -1,4 +1,4 @@
-package kafka
+package write
 
 import (
 	"math"
@@ -6,21 +6,28 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"bankbalance/internal/kafka"
 )
 
 // maxBatchSpanMillis keeps timestamp deltas within sarama's Duration.
 const maxBatchSpanMillis = 100 * 365 * 24 * 60 * 60 * 1000
 
-// A batcher cuts outboxes into the numbered batches of one producer epoch.
-type batcher struct {
-	id            int64
-	epoch         int16
-	transactional bool
-	sequences     map[Partition]int32 // the number of each partition's next record
+// A producerEpoch is what the broker knows a writer by.
+type producerEpoch struct {
+	id     int64
+	number int16
 }
 
-func newBatcher(granted *sarama.InitProducerIDResponse, transactional bool) batcher {
-	return batcher{granted.ProducerID, granted.ProducerEpoch, transactional, map[Partition]int32{}}
+// A batcher cuts outboxes into the numbered batches of one producer epoch.
+type batcher struct {
+	epoch         producerEpoch
+	transactional bool
+	sequences     map[kafka.Partition]int32 // the number of each partition's next record
+}
+
+func newBatcher(epoch producerEpoch, transactional bool) batcher {
+	return batcher{epoch, transactional, map[kafka.Partition]int32{}}
 }
 
 // A cutBatch is a batch, with the outboxes whose last records it holds.
@@ -30,15 +37,15 @@ type cutBatch struct {
 }
 
 // each calls send with the next batch of each partition that has one, until none has. The batches are good until send returns.
-func (b *batcher) each(boxes []*Outbox, send func(map[Partition]cutBatch) error) error {
+func (b *batcher) each(boxes []*Outbox, send func(map[kafka.Partition]cutBatch) error) error {
 	space := spareSpace.Get().(*recordSpace)
 	defer spareSpace.Put(space)
 	for lanes := lanesOf(boxes); len(lanes) > 0; {
 		space.used = 0
-		batches := make(map[Partition]cutBatch, len(lanes))
+		batches := make(map[kafka.Partition]cutBatch, len(lanes))
 		for p, l := range lanes {
 			batch := l.cut(space)
-			batch.ProducerID, batch.ProducerEpoch, batch.IsTransactional, batch.FirstSequence = b.id, b.epoch, b.transactional, b.sequences[p]
+			batch.ProducerID, batch.ProducerEpoch, batch.IsTransactional, batch.FirstSequence = b.epoch.id, b.epoch.number, b.transactional, b.sequences[p]
 			b.sequences[p] = (batch.FirstSequence + int32(len(batch.Records))) & math.MaxInt32 // Kafka wraps to 0
 			if batches[p] = batch; len(l.boxes) == 0 {
 				delete(lanes, p)
@@ -77,8 +84,8 @@ type lane struct {
 }
 
 // lanesOf groups the outboxes that are not empty by partition.
-func lanesOf(boxes []*Outbox) map[Partition]*lane {
-	lanes := map[Partition]*lane{}
+func lanesOf(boxes []*Outbox) map[kafka.Partition]*lane {
+	lanes := map[kafka.Partition]*lane{}
 	for _, box := range boxes {
 		if box.Len() == 0 {
 			continue

@@ -1,4 +1,4 @@
-package kafka
+package read
 
 import (
 	"encoding/binary"
@@ -12,19 +12,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 	"bankbalance/internal/testkit"
 )
 
-func newTopicClient(t *testing.T, broker *testkit.Broker, settings ...string) (*Client, Topic) {
-	client := Connect(t.Context(), Config{Brokers: strings.Split(broker.Addr, ",")})
+func newTopicClient(t *testing.T, broker *testkit.Broker, settings ...string) (*kafka.Client, kafka.Topic) {
+	client := kafka.Connect(t.Context(), kafka.Config{Brokers: strings.Split(broker.Addr, ",")})
 	name := broker.Topic(1, settings...)
 	topics, err := client.Topics(name)
 	testkit.Must(t, err)
 	return client, topics[name]
 }
 
-func readAll(t *testing.T, client *Client, span Span) (records []string) {
-	testkit.Must(t, client.Read(ReadOptions{AheadBytes: 4096}, []Span{span}, func(chunk *Chunk) error {
+func readAll(t *testing.T, client *kafka.Client, span Span) (records []string) {
+	testkit.Must(t, Each(client, Options{AheadBytes: 4096}, []Span{span}, func(chunk *Chunk) error {
 		for r := range chunk.Records() {
 			records = append(records, describeRecord(r))
 		}
@@ -33,7 +35,7 @@ func readAll(t *testing.T, client *Client, span Span) (records []string) {
 	return records
 }
 
-func describeRecord(r *Record) string {
+func describeRecord(r *kafka.Record) string {
 	return fmt.Sprintf("%q/%v %q/%v at %d", r.Key, r.Key == nil, r.Value, r.Value == nil, r.Timestamp)
 }
 
@@ -41,14 +43,14 @@ func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
 	client, topic := newTopicClient(t, testkit.NewBroker(t), "max.message.bytes=2000", "retention.ms=-1")
 	settings, err := client.Settings(topic.Name)
 	testkit.Must(t, err)
-	box := NewOutbox(topic.Partition(0), settings)
+	box := write.NewOutbox(topic.Partition(0), settings)
 	var want []string
 	for round := range 3 {
-		writer, err := client.NewWriter(topic.Name, 30*time.Second) // this aborts the round before, if it is open
+		writer, err := (&write.Identity{TransactionalID: topic.Name, Timeout: 30 * time.Second}).NewWriter(client) // this aborts the round before, if it is open
 		testkit.Must(t, err)
 		for i := range 200 {
 			values := [][]byte{nil, {}, fmt.Append(nil, round, i)}
-			r := Record{Key: values[i%3], Value: values[i/3%3], Timestamp: 1_600_000_000_000 + int64(i%7-3)*1e10}
+			r := kafka.Record{Key: values[i%3], Value: values[i/3%3], Timestamp: 1_600_000_000_000 + int64(i%7-3)*1e10}
 			if i == 100 {
 				r.Key, r.Value = nil, nil
 				r.Value = make([]byte, settings.MaxRecordBytes()-r.Size())
@@ -57,7 +59,7 @@ func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
 				want = append(want, describeRecord(&r))
 			}
 		}
-		testkit.Must(t, writer.Send([]*Outbox{box}))
+		testkit.Must(t, writer.Send([]*write.Outbox{box}))
 		if box.Reset(); round != 1 {
 			testkit.Must(t, writer.Commit())
 		}

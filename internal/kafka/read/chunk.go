@@ -1,4 +1,4 @@
-package kafka
+package read
 
 import (
 	"cmp"
@@ -9,36 +9,14 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"bankbalance/internal/kafka"
 )
 
 // MaxUnpackedBatchBytes bounds what one compressed batch may unpack to.
 const MaxUnpackedBatchBytes = 1 << 30
 
 func init() { sarama.MaxDecompressedBatchSize = MaxUnpackedBatchBytes }
-
-// NoTimestamp is the timestamp of a record that has none.
-const NoTimestamp = -1
-
-// A Header is a record's header.
-type Header = sarama.RecordHeader
-
-// A Record is one record. Its bytes belong to the batch that it was read from.
-type Record struct {
-	Key, Value []byte
-	Headers    []*Header
-	Timestamp  int64 // epoch milliseconds
-	Offset     int64
-}
-
-// Size is an upper bound of the bytes that the record takes in a batch.
-func (r *Record) Size() int {
-	const recordOverhead, headerOverhead = 32, 10
-	size := recordOverhead + len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += headerOverhead + len(h.Key) + len(h.Value)
-	}
-	return size
-}
 
 // A Batch is a run of committed records from one producer. It is never empty when a Reader hands it out.
 type Batch struct {
@@ -72,21 +50,24 @@ func (b *Batch) Keys() iter.Seq[[]byte] {
 }
 
 // Peek sets r to the batch's first record.
-func (b *Batch) Peek(r *Record) {
+func (b *Batch) Peek(r *kafka.Record) {
 	first := b.records[0]
-	r.Key, r.Value, r.Headers = first.Key, first.Value, first.Headers
+	r.Key, r.Value, r.Headers = first.Key, first.Value, nil
+	for _, h := range first.Headers {
+		r.Headers = append(r.Headers, kafka.Header(*h))
+	}
 	r.Offset, r.Timestamp = b.baseOffset+first.OffsetDelta, b.baseTimestamp
 	switch {
 	case b.appendTime:
 	case first.TimestampDelta%time.Millisecond != 0: // sarama's Duration has wrapped: the delta is centuries
-		r.Timestamp = NoTimestamp
+		r.Timestamp = kafka.NoTimestamp
 	default:
 		r.Timestamp += first.TimestampDelta.Milliseconds()
 	}
 }
 
 // Next moves the batch's first record into r, and reports whether there was one.
-func (b *Batch) Next(r *Record) bool {
+func (b *Batch) Next(r *kafka.Record) bool {
 	if len(b.records) == 0 {
 		return false
 	}
@@ -98,7 +79,7 @@ func (b *Batch) Next(r *Record) bool {
 // A Chunk is the next stretch of one partition's committed records. It may hold none, and
 // only tell of markers that were passed or of watermarks that moved.
 type Chunk struct {
-	Partition Partition
+	Partition kafka.Partition
 	Batches   []Batch
 	// Next is the offset up to which the partition has now been read.
 	Next                     int64
@@ -106,9 +87,9 @@ type Chunk struct {
 }
 
 // Records visits the chunk's records through one reused Record.
-func (c *Chunk) Records() iter.Seq[*Record] {
-	return func(yield func(*Record) bool) {
-		var r Record
+func (c *Chunk) Records() iter.Seq[*kafka.Record] {
+	return func(yield func(*kafka.Record) bool) {
+		var r kafka.Record
 		for _, batch := range c.Batches {
 			for batch.Next(&r) {
 				if !yield(&r) {
@@ -131,14 +112,14 @@ func (c *Chunk) weight() (bytes int) {
 }
 
 // newChunk keeps the committed records of a fetched block, from the given offset on.
-func newChunk(p Partition, from int64, block *sarama.FetchResponseBlock) (Chunk, error) {
+func newChunk(p kafka.Partition, from int64, block *sarama.FetchResponseBlock) (Chunk, error) {
 	chunk := Chunk{Partition: p, Next: from, StableEnd: block.LastStableOffset, HighWatermark: block.HighWaterMarkOffset}
 	aborts := newAborts(block.AbortedTransactions)
 	for _, set := range block.RecordsSet {
 		fetched := set.RecordBatch
 		switch {
 		case fetched == nil && set.MsgSet != nil && len(set.MsgSet.Messages) > 0:
-			return chunk, p.wrap(errOldFormat)
+			return chunk, p.Wrap(sarama.ErrUnsupportedForMessageFormat)
 		case fetched == nil:
 			return chunk, nil
 		case fetched.PartialTrailingRecord:
@@ -168,7 +149,7 @@ func newBatch(fetched *sarama.RecordBatch, from int64) Batch {
 	if fetched.LogAppendTime {
 		base = fetched.MaxTimestamp
 	}
-	batch.baseTimestamp = max(base.UnixMilli(), NoTimestamp)
+	batch.baseTimestamp = max(base.UnixMilli(), kafka.NoTimestamp)
 	for len(batch.records) > 0 && batch.baseOffset+batch.records[0].OffsetDelta < from {
 		batch.records = batch.records[1:]
 	}

@@ -1,4 +1,4 @@
-package kafka
+package write
 
 import (
 	"fmt"
@@ -13,12 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"bankbalance/internal/kafka"
 	"bankbalance/internal/testkit"
 )
 
 func openProducer(t *testing.T, addr, topic string) *Producer {
 	t.Helper()
-	p, err := NewProducer(t.Context(), Config{Brokers: strings.Split(addr, ",")}, topic, 5)
+	p, err := NewProducer(t.Context(), kafka.Config{Brokers: strings.Split(addr, ",")}, topic, 5)
 	testkit.Must(t, err)
 	return p
 }
@@ -120,14 +121,14 @@ func TestProducerFollowsLeaders(t *testing.T) {
 
 func TestProducerSequenceWrapsToZero(t *testing.T) {
 	t.Parallel()
-	p := Partition{"t", 0}
-	b := batcher{sequences: map[Partition]int32{p: math.MaxInt32 - 1}}
-	box := NewOutbox(p, Settings{MaxBatchBytes: 1000})
+	p := kafka.Partition{Topic: "t"}
+	b := batcher{sequences: map[kafka.Partition]int32{p: math.MaxInt32 - 1}}
+	box := NewOutbox(p, kafka.Settings{MaxBatchBytes: 1000})
 	for range 5 {
-		box.Add(&Record{})
+		box.Add(&kafka.Record{})
 	}
 	var firsts []int32
-	err := b.each([]*Outbox{box}, func(batches map[Partition]cutBatch) error {
+	err := b.each([]*Outbox{box}, func(batches map[kafka.Partition]cutBatch) error {
 		firsts = append(firsts, batches[p].FirstSequence)
 		return nil
 	})

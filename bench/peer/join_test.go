@@ -7,9 +7,9 @@ import (
 	"os/exec"
 	"testing"
 
-	"bankbalance/bench/internal/book"
 	"bankbalance/bench/internal/rig"
 	"bankbalance/internal/testkit"
+	"bankbalance/internal/testkit/book"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

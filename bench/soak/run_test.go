@@ -15,9 +15,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"bankbalance/bench/internal/book"
 	"bankbalance/bench/internal/rig"
 	"bankbalance/internal/testkit"
+	"bankbalance/internal/testkit/book"
 )
 
 const (

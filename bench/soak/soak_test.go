@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"bankbalance/bench/internal/book"
 	"bankbalance/bench/internal/rig"
 	"bankbalance/internal/testkit"
+	"bankbalance/internal/testkit/book"
 )
 
 var (

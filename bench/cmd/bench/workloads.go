@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"bankbalance/bench/internal/book"
 	"bankbalance/bench/internal/rig"
+	"bankbalance/internal/testkit/book"
 )
 
 // A workload is one comparison. Fields left at zero mean the plain backlog's: see withDefaults.

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"bankbalance/bench/internal/book"
+	"bankbalance/internal/testkit/book"
 )
 
 // Check holds every committed update and dead letter against the input, which must be flushed.

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"bankbalance/bench/internal/book"
+	"bankbalance/internal/testkit/book"
 )
 
 // A Feed sends a book's records to its topics. One goroutine at a time may send.

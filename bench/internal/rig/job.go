@@ -1,6 +1,6 @@
 package rig
 
-import "bankbalance/bench/internal/book"
+import "bankbalance/internal/testkit/book"
 
 // A Command is a subcommand of the balancer that runs a job.
 type Command string

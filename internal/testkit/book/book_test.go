@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"bankbalance/bench/internal/book"
+	"bankbalance/internal/testkit/book"
 )
 
 const partitions = 4

@@ -10,7 +10,7 @@ TEST      = go test -count=1 -parallel=6 -timeout=30m $(TESTFLAGS) $(PACKAGES)
 PACKAGES ?= ./...
 TEST_KAFKA_PORT ?= 19092
 
-.PHONY: build demo test test-kafka lint bench profile soak install dist clean
+.PHONY: build demo test test-kafka lint bench profile simulate soak install dist clean
 
 # bin/balancer and bin/producer.
 build:
@@ -44,6 +44,10 @@ bench:
 profile:
 	BALANCER_CPU_PROFILE=$(CURDIR)/bin/cpu.pgo go run ./bench/cmd/bench -only drain -product-only -runs 1 -scale 3 -out bin/profile
 	mv bin/cpu.pgo cmd/balancer/default.pgo
+
+# 10,000 seeded faults on simulated brokers. Takes flags: make simulate SIMULATE='-jobs join -seed 7 -faults 1 -log'
+simulate:
+	go test ./internal/simulator -count=1 -cpu=1 -timeout=1h -v -args -faults 10000 $(SIMULATE)
 
 # A long run of seeded faults, on a broker that it starts itself. Takes flags: make soak SOAK='-jobs join -seed 7 -seeds 1'
 soak:

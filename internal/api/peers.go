@@ -33,7 +33,7 @@ const (
 type peers struct {
 	// transport is used without an http.Client, and has no proxy, so that the token goes
 	// to the member's address and nowhere else.
-	transport            *http.Transport
+	transport            http.RoundTripper
 	scheme, group, token string
 }
 
@@ -48,6 +48,9 @@ func newPeers(o Options) peers {
 	}}
 	if o.PeerTLS != nil {
 		p.scheme = "https"
+	}
+	if o.Peers != nil {
+		p.transport = o.Peers
 	}
 	return p
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Token string
 	// PeerTLS, if set, is how the group's other instances are called.
 	PeerTLS *tls.Config
+	// Peers, if set, carries those calls in place of the network.
+	Peers http.RoundTripper
 }
 
 // A Server answers one instance's HTTP requests.

@@ -1,0 +1,154 @@
+package simulator
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A cluster is kfake, behind a layer that takes away some of its kindness.
+type cluster struct {
+	fake        *kfake.Cluster
+	addresses   []string // by node id
+	network     kfake.VirtualNetwork
+	coordinator coordinator
+	// fetchBytes bounds what a fetch gets of one partition, so that a short log takes many fetches too.
+	fetchBytes int32
+
+	mu   sync.Mutex
+	idle map[int32][]net.Conn // to kfake, by node id
+}
+
+func newCluster(fetchBytes int32) (*cluster, error) {
+	c := &cluster{fetchBytes: fetchBytes, idle: map[int32][]net.Conn{}}
+	c.coordinator = coordinator{cluster: c, transactions: map[string]*transaction{}}
+	var err error
+	c.fake, err = kfake.NewCluster(kfake.Ports(9001, 9002, 9003), kfake.ListenFn(c.network.Listen), kfake.GroupMinSessionTimeout(0))
+	if err != nil {
+		return nil, err
+	}
+	c.addresses = c.fake.ListenAddrs()
+	return c, nil
+}
+
+func (c *cluster) close() {
+	c.coordinator.markerWriters.Wait()
+	c.fake.Close()
+}
+
+func (c *cluster) node(address string) int32 { return int32(slices.Index(c.addresses, address)) }
+
+// serve answers a request as Kafka would. It returns nil where the broker hangs up.
+func (c *cluster) serve(node int32, request kmsg.Request) kmsg.Response {
+	switch request := request.(type) {
+	case *kmsg.InitProducerIDRequest:
+		return c.coordinator.initProducer(node, request)
+	case *kmsg.AddPartitionsToTxnRequest:
+		return c.coordinator.addPartitions(node, request)
+	case *kmsg.AddOffsetsToTxnRequest:
+		return c.coordinator.addOffsets(node, request)
+	case *kmsg.TxnOffsetCommitRequest:
+		return c.coordinator.commitOffsets(node, request)
+	case *kmsg.EndTxnRequest:
+		return c.coordinator.end(node, request)
+	case *kmsg.OffsetFetchRequest:
+		return c.coordinator.fetchOffsets(node, request)
+	case *kmsg.FetchRequest:
+		for _, topic := range request.Topics {
+			for i := range topic.Partitions {
+				topic.Partitions[i].PartitionMaxBytes = min(topic.Partitions[i].PartitionMaxBytes, c.fetchBytes)
+			}
+		}
+	}
+	return c.askFake(node, request)
+}
+
+// askFake returns kfake's own answer, or nil if it hangs up.
+func (c *cluster) askFake(node int32, request kmsg.Request) kmsg.Response {
+	conn, err := c.takeConn(node)
+	if err != nil {
+		return nil
+	}
+	response, err := roundTrip(conn, request)
+	if err != nil {
+		_ = conn.Close()
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle[node] = append(c.idle[node], conn)
+	return response
+}
+
+func (c *cluster) takeConn(node int32) (net.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	idle := c.idle[node]
+	if len(idle) == 0 {
+		return c.network.DialContext(context.Background(), "tcp", c.addresses[node])
+	}
+	c.idle[node] = idle[:len(idle)-1]
+	return idle[len(idle)-1], nil
+}
+
+func roundTrip(conn net.Conn, request kmsg.Request) (kmsg.Response, error) {
+	if _, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, request, 0)); err != nil {
+		return nil, err
+	}
+	frame, err := readFrame(conn)
+	if err != nil {
+		return nil, err
+	}
+	response := request.ResponseKind()
+	frame.Int32() // the correlation id
+	if headerHasTags(response) {
+		kmsg.SkipTags(frame)
+	}
+	return response, response.ReadFrom(frame.Src)
+}
+
+func readRequest(conn net.Conn) (request kmsg.Request, correlation int32, err error) {
+	frame, err := readFrame(conn)
+	if err != nil {
+		return nil, 0, err
+	}
+	request = kmsg.RequestForKey(frame.Int16())
+	request.SetVersion(frame.Int16())
+	correlation = frame.Int32()
+	frame.NullableString() // the client id
+	if request.IsFlexible() {
+		kmsg.SkipTags(frame)
+	}
+	return request, correlation, request.ReadFrom(frame.Src)
+}
+
+func frameOf(response kmsg.Response, correlation int32) []byte {
+	frame := kbin.AppendInt32(make([]byte, 4, 256), correlation)
+	if headerHasTags(response) {
+		frame = append(frame, 0)
+	}
+	frame = response.AppendTo(frame)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	return frame
+}
+
+func headerHasTags(response kmsg.Response) bool {
+	return response.IsFlexible() && kmsg.Key(response.Key()) != kmsg.ApiVersions
+}
+
+func readFrame(conn net.Conn) (*kbin.Reader, error) {
+	var size [4]byte
+	if _, err := io.ReadFull(conn, size[:]); err != nil {
+		return nil, err
+	}
+	frame := make([]byte, binary.BigEndian.Uint32(size[:]))
+	_, err := io.ReadFull(conn, frame)
+	return &kbin.Reader{Src: frame}, err
+}

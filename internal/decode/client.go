@@ -16,8 +16,8 @@ import (
 
 const (
 	// maxAnswerBytes bounds one answer of the registry, and so one schema.
-	maxAnswerBytes = 4 << 20
-	requestTimeout = 15 * time.Second
+	maxAnswerBytes = 2 << 20
+	requestTimeout = 30 * time.Second
 )
 
 // RegistryOptions say where a schema registry is, and how to get in.
@@ -34,7 +34,7 @@ type RegistryOptions struct {
 type client struct {
 	options   RegistryOptions
 	addresses []address
-	current   atomic.Uint32 // counts failures: each moves on to the next address
+	working   atomic.Int32 // the index of the address that answered last
 	http      *http.Client
 }
 
@@ -80,6 +80,8 @@ type source struct {
 	Type       string      `json:"schemaType"` // empty for Avro
 	Text       string      `json:"schema"`
 	References []reference `json:"references"`
+
+	name string // by which another schema refers to it
 }
 
 // A reference names another schema: a type for Avro, a file for Protobuf.
@@ -91,22 +93,26 @@ type reference struct {
 
 var (
 	errNotFound = errors.New("the registry does not have it")
-	errTooLarge = fmt.Errorf("it is larger than %d MiB", maxAnswerBytes>>20)
+	errTooLarge = fmt.Errorf("it has more than %d MiB, or more than %d references, or more than %d MiB with them",
+		maxAnswerBytes>>20, maxReferences, maxSourceBytes>>20)
+	errNoSuchRoute = errors.New("does not answer as a schema registry does (HTTP 404): check the URL and its path")
 )
 
-// get returns the schema at path. Only errNotFound and errTooLarge are final.
-func (c *client) get(ctx context.Context, path string) (source, error) {
-	turn := c.current.Load()
-	at := c.addresses[int(turn)%len(c.addresses)]
-	schema, err := c.ask(ctx, at, path)
-	if err == nil || errors.Is(err, errNotFound) || errors.Is(err, errTooLarge) {
-		return schema, err
+// get returns the schema at path, from the first address that works. Only errNotFound and errTooLarge are final.
+func (c *client) get(ctx context.Context, path string) (schema source, err error) {
+	first := int(c.working.Load())
+	for i := range c.addresses {
+		index := (first + i) % len(c.addresses)
+		schema, err = c.ask(ctx, c.addresses[index], path)
+		if err == nil || errors.Is(err, errNotFound) || errors.Is(err, errTooLarge) {
+			c.working.Store(int32(index))
+			return schema, err
+		}
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			err = fmt.Errorf("does not answer: %w", failure.Err)
+		}
 	}
-	c.current.CompareAndSwap(turn, turn+1)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("does not answer: %w", failure.Err)
-	}
-	return source{}, fmt.Errorf("the schema registry %s %w", at.url, err)
+	return source{}, fmt.Errorf("the schema registry %s %w", c.url(), err)
 }
 
 func (c *client) ask(ctx context.Context, at address, path string) (source, error) {
@@ -150,6 +156,8 @@ func readAnswer(status int, body []byte) (source, error) {
 		return answer.source, nil
 	case status == http.StatusNotFound && err == nil && answer.Code >= subjectNotFound && answer.Code <= schemaNotFound:
 		return source{}, errNotFound
+	case status == http.StatusNotFound:
+		return source{}, errNoSuchRoute
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return source{}, fmt.Errorf("refuses the sign-in (HTTP %d): check basic.auth.user.info or bearer.auth.token in --command-config", status)
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:

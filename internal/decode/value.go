@@ -52,6 +52,8 @@ type Document struct {
 	Value
 	// Fields are an Object's members in their order, repeated names included.
 	Fields []Field
+	// Type is the full name of an Avro record or a Protobuf message. On a topic with several, it may be all that tells a debit from a credit.
+	Type string
 }
 
 // Field returns the member with exactly this name. It fails if there are two.

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
@@ -22,12 +23,14 @@ type cluster struct {
 	// fetchBytes bounds what a fetch gets of one partition, so that a short log takes many fetches too.
 	fetchBytes int32
 
-	mu   sync.Mutex
-	idle map[int32][]net.Conn // to kfake, by node id
+	mu             sync.Mutex
+	idle           map[int32][]net.Conn // to kfake, by node id
+	compactedBelow map[place]int64
+	compactedNames map[[16]byte]string // by topic id
 }
 
 func newCluster(fetchBytes int32) (*cluster, error) {
-	c := &cluster{fetchBytes: fetchBytes, idle: map[int32][]net.Conn{}}
+	c := &cluster{fetchBytes: fetchBytes, idle: map[int32][]net.Conn{}, compactedBelow: map[place]int64{}, compactedNames: map[[16]byte]string{}}
 	c.coordinator = coordinator{cluster: c, transactions: map[string]*transaction{}}
 	var err error
 	c.fake, err = kfake.NewCluster(kfake.Ports(9001, 9002, 9003), kfake.ListenFn(c.network.Listen), kfake.GroupMinSessionTimeout(0))
@@ -61,13 +64,53 @@ func (c *cluster) serve(node int32, request kmsg.Request) kmsg.Response {
 	case *kmsg.OffsetFetchRequest:
 		return c.coordinator.fetchOffsets(node, request)
 	case *kmsg.FetchRequest:
-		for _, topic := range request.Topics {
-			for i := range topic.Partitions {
-				topic.Partitions[i].PartitionMaxBytes = min(topic.Partitions[i].PartitionMaxBytes, c.fetchBytes)
-			}
+		return c.fetch(node, request)
+	default:
+		return c.askFake(node, request)
+	}
+}
+
+func (c *cluster) fetch(node int32, request *kmsg.FetchRequest) kmsg.Response {
+	for _, topic := range request.Topics {
+		for i := range topic.Partitions {
+			topic.Partitions[i].PartitionMaxBytes = min(topic.Partitions[i].PartitionMaxBytes, c.fetchBytes)
 		}
 	}
-	return c.askFake(node, request)
+	answer, ok := c.askFake(node, request).(*kmsg.FetchResponse)
+	if !ok {
+		return nil
+	}
+	// kfake goes on listing an aborted transaction whose marker it has cleaned away, which
+	// would hide that producer's later commits. Kafka forgets the two together.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, topic := range answer.Topics {
+		name := cmp.Or(topic.Topic, c.compactedNames[topic.TopicID])
+		for i := range topic.Partitions {
+			p := &topic.Partitions[i]
+			p.AbortedTransactions = slices.DeleteFunc(p.AbortedTransactions, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
+				return t.FirstOffset < c.compactedBelow[place{name, p.Partition}]
+			})
+		}
+	}
+	return answer
+}
+
+// compact runs the log cleaner. No transaction may be open: kfake would take its records for committed.
+func (c *cluster) compact(topics ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range topics {
+		topic := c.fake.TopicInfo(name)
+		if topic == nil || topic.Configs["cleanup.policy"] == nil || *topic.Configs["cleanup.policy"] != "compact" {
+			continue
+		}
+		c.compactedNames[topic.TopicID] = name
+		for _, p := range c.fake.PartitionInfos(name) {
+			c.compactedBelow[place{name, p.Partition}] = p.HighWatermark
+		}
+	}
+	c.fake.Compact()
 }
 
 // askFake returns kfake's own answer, or nil if it hangs up.

@@ -251,9 +251,8 @@ func (c *coordinator) move() {
 	c.cluster.fake.RehashCoordinators()
 }
 
-// compact runs the log cleaner, unless a transaction is open: kfake's cleaner would take its records for committed.
-// It first calls read, to take what is about to be removed.
-func (c *coordinator) compact(read func()) bool {
+// whileNoneIsOpen calls do unless a transaction is open, and reports whether it has.
+func (c *coordinator) whileNoneIsOpen(do func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range c.transactions {
@@ -261,7 +260,6 @@ func (c *coordinator) compact(read func()) bool {
 			return false
 		}
 	}
-	read()
-	c.cluster.fake.Compact()
+	do()
 	return true
 }

@@ -327,8 +327,12 @@ func (i *incident) atSomeStep(happen func()) bool {
 }
 
 func (i *incident) compact() bool {
+	clean := func() {
+		i.readResults() // while every update is still there
+		i.cluster.compact(output, stateTopic)
+	}
 	for range 20 {
-		if i.cluster.coordinator.compact(i.readResults) {
+		if i.cluster.coordinator.whileNoneIsOpen(clean) {
 			return true
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -348,7 +352,7 @@ func (i *incident) blockResults() bool {
 	if !i.started { // a first start would rightly refuse an output that is being written to
 		i.settle()
 	}
-	topic := pick(i.random, output, group+"-state")
+	topic := pick(i.random, output, stateTopic)
 	var records []*kgo.Record
 	for _, p := range i.cluster.fake.PartitionInfos(topic) {
 		records = append(records, &kgo.Record{Topic: topic, Partition: p.Partition, Key: []byte("stranger"), Value: []byte("aborted")})

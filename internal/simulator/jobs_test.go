@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	input  = "input"
-	output = "output"
+	input      = "input"
+	output     = "output"
+	stateTopic = group + "-state"
 )
 
 // A workload is a job with the book that checks it. The expressions fail on the books' bad records.

@@ -58,6 +58,7 @@ linters:
             - "**/internal/**"
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
             - "!**/internal/kafka/{read,write}/*.go"
+            - "!**/internal/{ledger,job/expression,mapping,mapping/propose}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
@@ -68,8 +69,20 @@ linters:
           allow: [bankbalance/internal/kafka$]
           deny:
             - { pkg: bankbalance/, desc: reading and writing know only the client and not each other }
+        values:
+          files: ["**/internal/ledger/*.go", "**/internal/job/expression/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/decode]
+          deny:
+            - { pkg: bankbalance/, desc: the ledger and expressions know only decoded values }
+        mapping:
+          files: ["**/internal/mapping/**", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/mapping]
+          deny:
+            - { pkg: bankbalance/, desc: a mapping knows no Kafka and no engine }
         pure:
-          files: ["**/internal/ledger/**", "**/internal/job/**", "!$test"]
+          files: ["**/internal/ledger/**", "**/internal/mapping/**", "**/internal/job/**", "!$test"]
           deny:
             - { pkg: os, desc: the ledger and the jobs do no I/O }
             - { pkg: net, desc: the ledger and the jobs do no I/O }
@@ -83,7 +96,7 @@ linters:
         job:
           files: ["**/internal/job/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/stream]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: a job knows no Kafka client and no store }
         api:
@@ -95,7 +108,7 @@ linters:
         audit:
           files: ["**/internal/audit/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/job, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the audit neither prints nor serves }
         inspect:

@@ -83,8 +83,8 @@ func TestANewerFormatHalts(t *testing.T) {
 	t.Parallel()
 	j := newJobOn(t, testkit.NewBroker(t), 1)
 	a := j.stoppedAt3And60()
-	j.Begin(j.stateTopic(), testkit.Record("position", `{"format":2,"sources":"of another type"}`)).Commit()
-	a.wantHaltOnStart("newer format 2")
+	j.Begin(j.stateTopic(), testkit.Record("position", `{"format":3,"sources":"of another type"}`)).Commit()
+	a.wantHaltOnStart("newer format 3")
 }
 
 func (s storedJob) setUp(t *testing.T) *testkit.Broker {
@@ -158,7 +158,8 @@ func (s storedJob) openSample(t *testing.T, from string, withStore bool) {
 	for path, want := range s.wantServed {
 		awaitAnswer(p, "http://"+listen+path, want)
 	}
-	if restored, err := testkit.Metric(listen, "balancer_restored_records_total"); err != nil || (restored == 0) != withStore {
+	const upgradedPosition = 1
+	if restored, err := testkit.Metric(listen, "balancer_restored_records_total"); err != nil || (restored <= upgradedPosition) != withStore {
 		t.Errorf("%v records were restored (%v)", restored, err)
 	}
 }

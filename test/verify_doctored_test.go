@@ -102,7 +102,7 @@ func TestVerifyFindsWhatWasDoctored(t *testing.T) {
 		"a deleted balance":    {func(j *job) { j.forge(j.home("A"), nil, &kgo.Record{Key: []byte("A")}) }, `account "A": the output has no balance`},
 		"a balance astray":     {func(j *job) { j.forge(j.awayFromA(), nil, testkit.Record("A", balanceJSON(2, 30))) }, "outside the account's home"},
 		"a skipped record":     {skipping(`{"amount":5,"time":"2020-01-01"}`), "the input gives " + balanceJSON(3, 35)},
-		"a missing letter":     {skipping("bad"), "has no dead letter, though the value is not a JSON object"},
+		"a missing letter":     {skipping("bad"), "has no dead letter, though the value is not valid JSON"},
 		"a letter twice":       {skipping("bad", "bad_json", "bad_json"), "has a second dead letter"},
 		"a wrong reason":       {skipping("bad", "bad_time"), `dead as "bad_time", but its fault is bad_json`},
 		"a good record buried": {skipping(`{"amount":5}`, "bad_amount"), `is good, but is dead as "bad_amount"`},

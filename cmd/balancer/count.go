@@ -8,7 +8,7 @@ import (
 
 type countCommand struct {
 	From string   `required:"" placeholder:"TOPIC" help:"The topic to read."`
-	By   string   `required:"" placeholder:"EXPRESSION" help:"The group in which a record counts, over key, value and json."`
+	By   string   `required:"" placeholder:"EXPRESSION" help:"The group in which a record counts, over key, value, json and headers."`
 	Job  namedJob `embed:""`
 }
 
@@ -22,7 +22,11 @@ Examples:
 }
 
 func (c *countCommand) Run(ctx context.Context) error {
-	count, err := job.Count(c.From, c.Job.To, c.By)
+	registry, err := c.Job.registry()
+	if err != nil {
+		return err
+	}
+	count, err := job.Count(c.From, c.Job.To, c.By, registry)
 	if err != nil {
 		return err
 	}

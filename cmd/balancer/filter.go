@@ -8,7 +8,7 @@ import (
 
 type filterCommand struct {
 	From  string   `required:"" placeholder:"TOPIC" help:"The topic to read."`
-	Where string   `required:"" placeholder:"EXPRESSION" help:"The test that a record must pass, over key, value and json."`
+	Where string   `required:"" placeholder:"EXPRESSION" help:"The test that a record must pass, over key, value, json and headers."`
 	Job   namedJob `embed:""`
 }
 
@@ -22,7 +22,11 @@ Examples:
 }
 
 func (c *filterCommand) Run(ctx context.Context) error {
-	filter, err := job.Filter(c.From, c.Job.To, c.Where)
+	registry, err := c.Job.registry()
+	if err != nil {
+		return err
+	}
+	filter, err := job.Filter(c.From, c.Job.To, c.Where, registry)
 	if err != nil {
 		return err
 	}

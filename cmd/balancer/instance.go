@@ -10,13 +10,14 @@ import (
 
 // instance holds the flags of every command that runs a job.
 type instance struct {
-	Kafka           cli.Kafka    `embed:""`
-	HTTP            httpFlags    `embed:""`
-	StateDir        string       `default:"state" placeholder:"DIR" help:"Where to keep the local copy of the state, in a folder named after the group (default: ${default})."`
-	CacheSize       cli.ByteSize `default:"256MiB" placeholder:"SIZE" help:"The most state to hold in memory; past it the job slows down (default: ${default})."`
-	Standbys        int          `placeholder:"N" help:"Warm copies of each task to keep on other instances (default: 0)."`
-	Partitions      int32        `placeholder:"N" help:"Partitions of a topic that has to be created (default: the input's count, or 6)."`
-	AcceptLostInput []stream.Gap `placeholder:"GAP" help:"Go on without the deleted records that a halt has named, as TOPIC:PARTITION:FIRST-LAST."`
+	Kafka           cli.Kafka          `embed:""`
+	Registry        cli.SchemaRegistry `embed:""`
+	HTTP            httpFlags          `embed:""`
+	StateDir        string             `default:"state" placeholder:"DIR" help:"Where to keep the local copy of the state, in a folder named after the group (default: ${default})."`
+	CacheSize       cli.ByteSize       `default:"256MiB" placeholder:"SIZE" help:"The most state to hold in memory; past it the job slows down (default: ${default})."`
+	Standbys        int                `placeholder:"N" help:"Warm copies of each task to keep on other instances (default: 0)."`
+	Partitions      int32              `placeholder:"N" help:"Partitions of a topic that has to be created (default: the input's count, or 6)."`
+	AcceptLostInput []stream.Gap       `placeholder:"GAP" help:"Go on without the deleted records that a halt has named, as TOPIC:PARTITION:FIRST-LAST."`
 
 	SessionTimeout     time.Duration `default:"6s" placeholder:"TIME" help:"How long a silent instance keeps its tasks (default: ${default})."`
 	TransactionTimeout time.Duration `default:"10s" placeholder:"TIME" help:"How long a Kafka transaction may stay open (default: ${default})."`

@@ -24,7 +24,11 @@ Examples:
 }
 
 func (c *joinCommand) Run(ctx context.Context) error {
-	join, err := job.Join(job.JoinOptions{Left: c.Left, Right: c.Right, Output: c.Job.To, Type: c.Type, Value: c.Value})
+	registry, err := c.Job.registry()
+	if err != nil {
+		return err
+	}
+	join, err := job.Join(job.JoinOptions{Left: c.Left, Right: c.Right, Output: c.Job.To, Type: c.Type, Value: c.Value, Registry: registry})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"bankbalance/internal/decode"
 	"bankbalance/internal/stream"
 )
 
@@ -12,6 +13,10 @@ type namedJob struct {
 	To       string   `required:"" placeholder:"TOPIC" help:"The topic to write."`
 	Group    string   `placeholder:"NAME" help:"The consumer group, which also names the job's own topics (default: the --to topic's name)."`
 	Instance instance `embed:""`
+}
+
+func (n *namedJob) registry() (*decode.Registry, error) {
+	return n.Instance.Registry.Open(n.Instance.Kafka, "")
 }
 
 func (n *namedJob) run(ctx context.Context, job stream.Job) error {

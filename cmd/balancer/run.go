@@ -19,6 +19,9 @@ type runCommand struct {
 	Emit   string        `default:"every" placeholder:"every|latest" enum:"every,latest" help:"Publish a balance for every record, or only the latest in each commit (default: ${default})."`
 	Adopt  bool          `help:"On the first start, take over the output and offsets of a stopped Kafka Streams application."`
 
+	Mapping mappingFlags `embed:""`
+	DryRun  bool         `help:"Show how a sample of the input would count, propose flags where it does not fit, and end. It writes nothing."`
+
 	Window          ledger.Windows  `placeholder:"SIZE[/HOP]" help:"Keep each account's windows: tumbling, as 1h, or hopping, as 1h/15m."`
 	SessionGap      ledger.Duration `placeholder:"TIME" help:"Keep each account's sessions, which end at a pause longer than this."`
 	WindowRetention ledger.Duration `default:"30d" placeholder:"TIME" help:"How long to keep windows and sessions, by each account's own times (default: ${default})."`
@@ -31,6 +34,8 @@ func (*runCommand) Help() string {
 
 Examples:
 
+  balancer run --input-topic payments --dry-run
+  balancer run --input-topic payments --map name=json.account_id --map 'amount=json.cents / 100'
   balancer run --emit latest
   balancer run --window 1h --session-gap 10m
   balancer run --state-dir state2 --listen 127.0.0.1:8081 --standbys 1
@@ -38,8 +43,15 @@ Examples:
 }
 
 func (c *runCommand) Run(ctx context.Context) error {
+	mapper, err := c.Mapping.mapper(registries(c.Instance.Registry, c.Instance.Kafka))
+	if err != nil {
+		return err
+	}
+	if c.DryRun {
+		return c.dryRun(ctx, mapper)
+	}
 	options, err := c.Instance.options(c.Topics.Group, job.Balance(job.BalanceOptions{
-		Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, LatestOnly: c.Emit == "latest",
+		Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, LatestOnly: c.Emit == "latest", Mapper: mapper,
 		Windows: c.Window, SessionGap: c.SessionGap, Retention: c.WindowRetention,
 	}))
 	if err != nil {

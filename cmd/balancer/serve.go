@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
+	"strings"
 
 	"bankbalance/internal/api"
 	"bankbalance/internal/cli"
+	"bankbalance/internal/job"
 	"bankbalance/internal/stream"
 )
 
@@ -45,6 +48,7 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	if err != nil {
 		return err
 	}
+	logStart(options, listener)
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
 	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)
@@ -60,6 +64,17 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	err = engine.Run(ctx)
 	stop()
 	return errors.Join(err, <-served)
+}
+
+func logStart(o stream.Options, listener net.Listener) {
+	about := []slog.Attr{
+		slog.String("job", o.Job.Name), slog.String("input", strings.Join(o.Job.Inputs, ",")), slog.String("output", o.Job.Output),
+		slog.String("group", o.Group), slog.String("address", listener.Addr().String()),
+	}
+	if mapper, ok := o.Job.Mapper.(job.Mapper); ok {
+		about = append(about, slog.String("mapping", cmp.Or(mapper.Given.String(), "as stored, if any")))
+	}
+	slog.LogAttrs(context.Background(), slog.LevelInfo, "starting", about...)
 }
 
 // settings checks the flags, and reads the files that they name.

@@ -17,8 +17,9 @@ import (
 
 type verifyCommand struct {
 	cli.Kafka `embed:""`
-	Topics    balanceTopics `embed:""`
-	CacheSize cli.ByteSize  `default:"256MiB" placeholder:"SIZE" help:"The most to hold in memory; the rest goes to a folder in TMPDIR, and slows the audit down (default: ${default})."`
+	Topics    balanceTopics      `embed:""`
+	Registry  cli.SchemaRegistry `embed:""`
+	CacheSize cli.ByteSize       `default:"256MiB" placeholder:"SIZE" help:"The most to hold in memory; the rest goes to a folder in TMPDIR, and slows the audit down (default: ${default})."`
 }
 
 func (*verifyCommand) Help() string {
@@ -46,6 +47,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		defer client.Close()
 		summary, err = audit.Run(ctx, client, audit.Options{
 			Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, Group: c.Topics.Group, CacheBytes: int(c.CacheSize), Found: named.print,
+			Registry: registries(c.Registry, c.Kafka),
 		})
 	}
 	switch {
@@ -98,7 +100,10 @@ func (n namedAccounts) String() string {
 func printSummary(s *audit.Summary) {
 	fmt.Printf("records:   %d counted, %d repeated, %d dead", s.Counted, s.Repeated, s.Dead)
 	if s.Skipped > 0 {
-		fmt.Printf(", %d skipped before --adopt", s.Skipped)
+		fmt.Printf(", %d skipped by --where", s.Skipped)
+	}
+	if s.Uncounted > 0 {
+		fmt.Printf(", %d skipped before --adopt", s.Uncounted)
 	}
 	fmt.Printf("\naccounts:  %d of %d agree\n", s.Agree, s.Accounts)
 	if s.InFlight > 0 {

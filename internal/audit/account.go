@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"bankbalance/internal/ledger"
@@ -26,6 +27,10 @@ const (
 	timeInDoubt
 	// winnerInDoubt: the dead letter that told which of two amounts counted has been deleted.
 	winnerInDoubt
+	// currencyInDoubt: nothing tells which copy of an id counted, and only one of them may have had a currency.
+	currencyInDoubt
+	// currencyLetterLost: the dead letters that told which of two currencies came first have been deleted.
+	currencyLetterLost
 )
 
 func (a *audit) account(name []byte) account {
@@ -58,10 +63,19 @@ func (a *audit) mark(name []byte, doubt doubts) {
 }
 
 // count adds a transaction to its account. sure says that no other record can have counted in its place, at another time.
-func (a *audit) count(tx *ledger.Transaction, at ledger.Time, sure bool) {
-	a.Counted++
+func (a *audit) count(tx *ledger.Transaction, at ledger.Time, from origin, sure bool) {
 	c := a.account(tx.Account)
-	if c.balance.Add(tx.Amount, at); sure {
+	if err := c.balance.TakeCurrency(tx.Currency); err != nil {
+		a.Dead++
+		a.missingLetter(tx.Account, from, err.Error())
+		if a.letters.deleted {
+			a.mark(tx.Account, currencyLetterLost)
+		}
+		return
+	}
+	a.Counted++
+	c.balance.Add(tx.Amount, at)
+	if sure {
 		c.sureTime = max(c.sureTime, at)
 	}
 	a.keep(tx.Account, &c)
@@ -116,6 +130,8 @@ func (a *audit) compare(name []byte, c *account) (judged bool) {
 		a.unchecked(name, "compaction may have removed its balance at the position: verify again")
 	case c.doubts&winnerInDoubt != 0 && published.Count == c.balance.Count:
 		a.unchecked(name, "records with one id differ, and the dead letter that told which of them counted has been deleted")
+	case c.doubts&currencyLetterLost != 0:
+		a.unchecked(name, "its records have several currencies, and the dead letters that told which of them counted have been deleted")
 	case c.balance.Count == 0:
 		a.wrong(name, "the output has %s, but no record of the input counts for it", shown)
 	default:
@@ -130,6 +146,8 @@ func (c *account) agrees(published *ledger.Balance, inputLost bool) bool {
 	if c.doubts&timeInDoubt != 0 {
 		earliest = c.sureTime
 	}
-	return published.Count == c.balance.Count && published.Sum.Cmp(c.balance.Sum) == 0 &&
+	oneHasNone := len(published.Currency) == 0 || len(c.balance.Currency) == 0
+	sameCurrency := bytes.Equal(published.Currency, c.balance.Currency) || (oneHasNone && c.doubts&currencyInDoubt != 0)
+	return published.Count == c.balance.Count && published.Sum.Cmp(c.balance.Sum) == 0 && sameCurrency &&
 		(inputLost || (earliest <= published.Time && published.Time <= latest))
 }

@@ -6,11 +6,13 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"bankbalance/internal/job"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/ledger"
@@ -19,6 +21,7 @@ import (
 // Options say which job to audit.
 type Options struct {
 	Input, Output, Group string
+	Registry             job.OpenRegistry
 	// CacheBytes bounds the tables in memory. What does not fit goes to a temporary folder.
 	CacheBytes int
 	// Found is called with each finding, as it is made.
@@ -36,8 +39,10 @@ type Finding struct {
 // A Summary accounts for the input below the positions.
 type Summary struct {
 	Counted, Repeated, Dead int64
-	// Skipped are the records that an adopted application cannot have counted: keyless and bad ones.
+	// Skipped are the records that --where left out.
 	Skipped int64
+	// Uncounted are the records that an adopted application cannot have counted: keyless and bad ones.
+	Uncounted int64
 	// InFlight are the offsets of the input that lie beyond the positions, and the strays that are on their way.
 	InFlight int64
 	// Agree of all Accounts have the recomputed balance.
@@ -54,6 +59,8 @@ type audit struct {
 	book     *book
 	progress *progress
 	parser   ledger.Parser
+	readers  map[string]*job.TransactionReader // by mapping
+	tx       ledger.Transaction                // in hand
 	hasher   kafka.Hasher
 	// key and value are reused buffers.
 	key, value []byte
@@ -65,11 +72,13 @@ type audit struct {
 	inputRead map[int32]read.Span
 	// inputLost says that Kafka has deleted records that the job has counted.
 	inputLost bool
+	// failure is why a record of the input could not be read, as when the schema registry is down.
+	failure error
 }
 
 // Run audits the job. An error means that the audit did not come to its end.
 func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary, err error) {
-	a := &audit{Options: options, ctx: ctx, client: client, progress: startProgress()}
+	a := &audit{Options: options, ctx: ctx, client: client, progress: startProgress(), readers: map[string]*job.TransactionReader{}}
 	defer a.progress.stop()
 	if err := a.findJob(); err != nil {
 		return Summary{}, err
@@ -125,7 +134,7 @@ func (a *audit) readPast(spans []read.Span, visit visitor) error {
 		next := min(chunk.Next, span.To)
 		a.progress.advance(next - span.From)
 		span.From = next
-		return a.book.err
+		return cmp.Or(a.failure, a.book.err)
 	})
 	if errors.Is(err, read.ErrOutOfRange) {
 		return fmt.Errorf("records were deleted while they were being verified: %w", err)

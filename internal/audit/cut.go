@@ -1,11 +1,11 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream"
 )
 
@@ -52,50 +52,19 @@ func (a *audit) checkJob(p *stream.Position) error {
 }
 
 // latestCut returns positions that cover every transaction that had committed when it was called.
-// A commit ends with its position, so it looks at the ends of the state partitions, and further back only if it must.
 func (a *audit) latestCut() (cut, error) {
-	c := make(cut, a.state.Partitions)
-	for reach := int64(4); ; reach *= 8 {
-		spans, err := read.Spans(a.client, a.state, kafka.HighWatermark, a.state.All()...)
-		if err != nil {
-			return nil, err
-		}
-		spans = slices.DeleteFunc(spans, func(s read.Span) bool { return c[s.Index] != nil })
-		whole := true
-		for i, s := range spans {
-			spans[i].From, whole = max(s.From, s.To-reach), whole && s.To-reach <= s.From
-		}
-		if err := read.Each(a.client, read.Options{}, spans, c.takePositions); err != nil {
-			return nil, err
-		}
-		switch missing := slices.Index(c, nil); {
-		case missing < 0:
-			return c, nil
-		case whole && missing == 0 && len(slices.Compact(c)) == 1:
-			return nil, fmt.Errorf("nothing to verify: the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
-		case whole:
-			return nil, fmt.Errorf("%s holds no position: its state is lost, or the topic has grown", a.state.Partition(int32(missing)))
-		}
+	c, err := stream.LatestPositions(a.client, a.state)
+	if halt, ok := errors.AsType[*stream.Halt](err); ok {
+		return nil, fmt.Errorf("%s: %s", a.state.Name, halt.Cause) // it is no halt of this process
 	}
-}
-
-func (c cut) takePositions(chunk *read.Chunk) error {
-	var r kafka.Record
-	for _, batch := range chunk.Batches {
-		for batch.Next(&r) {
-			p, err := stream.ParsePosition(r.Key, r.Value)
-			switch {
-			case err != nil:
-				return fmt.Errorf("%s: %s", chunk.Partition, err.Error()) // not wrapped: it is no halt of this process
-			case p == nil:
-			case !slices.Contains(p.Writers, batch.Writer):
-				return fmt.Errorf("another writer has put a position at offset %d of %s", r.Offset, chunk.Partition)
-			default:
-				c[chunk.Partition.Index] = p
-			}
-		}
+	switch missing := slices.Index(c, nil); {
+	case err != nil || missing < 0:
+		return c, err
+	case len(slices.Compact(c)) == 1:
+		return nil, fmt.Errorf("nothing to verify: the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
+	default:
+		return nil, fmt.Errorf("%s holds no position: its state is lost, or the topic has grown", a.state.Partition(int32(missing)))
 	}
-	return nil
 }
 
 // reader is the task that reads an input partition.

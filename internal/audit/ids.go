@@ -38,9 +38,9 @@ func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
 	known := a.candidates(tx)
 	switch {
 	case len(known) == 0:
-		a.count(tx, at, false)
+		a.count(tx, at, from, false)
 	case tx.CheckRepeat(known[0].receipt) != nil:
-		a.noteClaim(tx, from, false)
+		a.noteClaim(tx, from, repeats)
 		return
 	default:
 		a.Repeated++
@@ -50,6 +50,7 @@ func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
 		if at != known[0].at {
 			a.doubtTime(tx.Account, at)
 		}
+		a.mark(tx.Account, currencyInDoubt)
 	}
 	var receipt [32]byte
 	a.value = a.value[:0]
@@ -59,49 +60,61 @@ func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
 	a.book.set(idSpace, a.idKey(tx), a.value)
 }
 
-// noteClaim keeps a record for checkClaims: a dead one claims to conflict with the record that counted,
-// and any other to repeat it. That record may not have been read yet.
-func (a *audit) noteClaim(tx *ledger.Transaction, from origin, dead bool) {
-	kind := byte(0)
-	if dead {
-		kind = 1
-	}
-	a.value = appendBytes(appendBytes(append(a.value[:0], kind), tx.Account), tx.ID)
-	a.book.add(claimSpace, from.append(nil), tx.Amount.Pack(binary.AppendVarint(a.value, int64(tx.Time))))
+// A claim is what a record's outcome says about another record, which may not have been read yet.
+type claim byte
+
+const (
+	repeats          claim = iota // it repeats the one that counted under its id
+	conflicts                     // it conflicts with that one
+	hasOtherCurrency              // another record gave the account another currency
+)
+
+// noteClaim keeps a record for checkClaims.
+func (a *audit) noteClaim(tx *ledger.Transaction, from origin, kind claim) {
+	a.value = tx.Pack(appendBytes(append(a.value[:0], byte(kind)), tx.Account))
+	a.book.add(claimSpace, from.append(nil), a.value)
 }
 
 func (a *audit) checkClaims() error {
 	var unproven int64
 	for key, value := range a.book.all(claimSpace) {
-		from, dead, f := (*fields)(&key).origin(), value[0] == 1, fields(bytes.Clone(value[1:]))
-		tx := ledger.Transaction{Account: f.bytes(), ID: f.bytes(), Time: ledger.Time(f.number())}
-		var err error
-		if tx.Amount, _, err = ledger.UnpackAmount(f); err != nil {
+		from, kind, f := (*fields)(&key).origin(), claim(value[0]), fields(bytes.Clone(value[1:]))
+		tx := ledger.Transaction{Account: f.bytes()}
+		if err := tx.Unpack(f); err != nil {
 			return err
 		}
-		holds := slices.ContainsFunc(a.candidates(&tx), func(c candidate) bool {
-			mayPrecede := c.partition != from.partition || c.offset < from.offset
-			return mayPrecede && (tx.CheckRepeat(c.receipt) != nil) == dead
-		})
-		switch {
-		case holds && !dead:
+		switch holds := a.claimHolds(&tx, from, kind); {
+		case holds && kind == repeats:
 			a.Repeated++
 			continue
 		case holds:
-		case dead && a.inputLost:
-			unproven++
-		case dead:
-			a.wrong(tx.Account, "the record at %s is dead as an id_conflict, but no record that counted conflicts with it", a.place(from))
-		default:
+		case kind == repeats:
 			a.missingLetter(tx.Account, from, "another record has its id with another amount or time")
 			if a.letters.deleted {
 				a.mark(tx.Account, winnerInDoubt)
 			}
+		case a.inputLost:
+			unproven++
+		case kind == conflicts:
+			a.wrong(tx.Account, "the record at %s is dead as an id_conflict, but no record that counted conflicts with it", a.place(from))
+		default:
+			a.wrong(tx.Account, "the record at %s is dead as other_currency, but no record that counted has another", a.place(from))
 		}
 		a.Dead++
 	}
 	if unproven > 0 {
-		a.unchecked(nil, "id conflicts whose other record may have been deleted: %d", unproven)
+		a.unchecked(nil, "conflicts of ids or currencies whose other record may have been deleted: %d", unproven)
 	}
 	return a.book.err
+}
+
+func (a *audit) claimHolds(tx *ledger.Transaction, from origin, kind claim) bool {
+	if kind == hasOtherCurrency {
+		c := a.account(tx.Account)
+		return !bytes.Equal(c.balance.Currency, tx.Currency) && (len(c.balance.Currency) > 0 || c.doubts&currencyInDoubt != 0)
+	}
+	return slices.ContainsFunc(a.candidates(tx), func(c candidate) bool {
+		mayPrecede := c.partition != from.partition || c.offset < from.offset
+		return mayPrecede && (tx.CheckRepeat(c.receipt) != nil) == (kind == conflicts)
+	})
 }

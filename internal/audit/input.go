@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"bankbalance/internal/decode"
 	"bankbalance/internal/job"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
@@ -14,7 +15,9 @@ import (
 // An inputPartition says which of a partition's records the cut includes.
 type inputPartition struct {
 	stream.Progress
-	settled []int64 // by task
+	partition kafka.Partition
+	settled   []int64          // by task
+	position  *stream.Position // of the task that reads it, and no older than the cut
 }
 
 // readInput gives each record below the cut its outcome.
@@ -36,7 +39,7 @@ func (a *audit) readInput() error {
 	a.inputRead = map[int32]read.Span{}
 	for i, log := range spans {
 		p := a.input.Partition(log.Index)
-		partitions[i] = inputPartition{a.cut.source(p), a.cut.settled(p, repartitionEnds)}
+		partitions[i] = inputPartition{a.cut.source(p), p, a.cut.settled(p, repartitionEnds), a.letters.covered[a.cut.reader(p.Index)]}
 		end := slices.Max(partitions[i].settled)
 		if err := checkReaches(log, end); err != nil {
 			return err
@@ -52,7 +55,9 @@ func (a *audit) readInput() error {
 		}
 	}
 	return a.read(spans, func(p kafka.Partition, _ int64, r *kafka.Record) {
-		a.judge(&partitions[p.Index], origin{p.Index, r.Offset}, r)
+		if a.failure == nil {
+			a.failure = a.judge(&partitions[p.Index], origin{p.Index, r.Offset}, r)
+		}
 	})
 }
 
@@ -73,22 +78,48 @@ func (a *audit) checkRetention(p kafka.Partition, first, logStart, end int64) {
 	report(first, logStart)
 }
 
-// alwaysFitsBytes is a record that any working topic takes. That a larger one was too
-// large is taken on trust, since the topics' limits may have changed.
-const alwaysFitsBytes = 512
+// takenOnTrust reports whether the letter's cause may have passed: the topics' limits may have changed, or the registry may have got the schema.
+func (l *letter) takenOnTrust(r *kafka.Record) bool {
+	const alwaysFitsBytes = 512
+	return (l.reason == stream.TooLarge && r.Size() > alwaysFitsBytes+(&kafka.Record{}).Size()) ||
+		(l.reason == decode.UnknownSchema && (decode.Framed(r.Value) || header(r, decode.ValueSchemaHeader) != nil))
+}
 
-// judge gives a record the outcome that it must have had, unless it is still in flight.
-func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) {
-	tx, at, err := job.ReadTransaction(&a.parser, &stream.Record{Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
-	if from.offset < p.Adopted {
-		a.inherit(&tx, err == nil && len(r.Key) > 0, at)
-		return
+// readRecord reads a record into a.tx by the mapping that the job read it by. format1 says that the release of format 1 did.
+func (a *audit) readRecord(p *inputPartition, r *kafka.Record) (at ledger.Time, counts, format1 bool, err error) {
+	record := stream.Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp}
+	if i := p.position.MappingAt(p.partition, r.Offset); i >= 0 {
+		record.Mapping = p.position.Mappings[i].Rules
 	}
-	// A record with a usable key is judged at its home. Any other is parsed where it is read, and goes on only if it is good.
-	account, task := tx.Account, a.cut.reader(from.partition)
-	if keyed := len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes; keyed {
-		account, task = r.Key, a.home(r.Key)
-	} else if err == nil {
+	if r.Offset < p.Adopted && string(record.Mapping) == "{}" { // an adopted application has raised no doubts
+		record.Mapping = nil
+	}
+	reader := a.readers[string(record.Mapping)]
+	if reader == nil {
+		reader = &job.TransactionReader{Registry: a.Registry}
+		a.readers[string(record.Mapping)] = reader
+	}
+	counts, err = reader.Read(&record, &a.tx)
+	return job.CountsAt(&a.tx, &record), counts, record.Mapping == nil, err
+}
+
+// judge gives a record the outcome that it must have had, unless it is still in flight. It fails if the record cannot be read now.
+func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) error {
+	at, counts, format1, err := a.readRecord(p, r)
+	refusal, refused := errors.AsType[*stream.Rejection](err)
+	if err != nil && !refused {
+		return err
+	}
+	if from.offset < p.Adopted {
+		a.inherit(&a.tx, counts && len(r.Key) > 0, at, from)
+		return nil
+	}
+	// A record is read where it comes in, and goes on to its home only if it is good. In format 1 a usable key sent it there unread.
+	account, task := r.Key, a.cut.reader(from.partition)
+	if counts {
+		account = a.tx.Account
+	}
+	if counts || (format1 && len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes) {
 		task = a.home(account)
 	}
 	letter := a.takeLetter(from)
@@ -96,49 +127,61 @@ func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) {
 		a.wrong(account, "the dead letter for %s does not hold that record's key and value", a.place(from))
 	}
 	switch {
-	case letter != nil && letter.reason == stream.TooLarge && len(r.Key)+len(r.Value) > alwaysFitsBytes:
+	case letter != nil && letter.takenOnTrust(r):
 		a.Dead++
 	case from.offset >= p.settled[task]:
 		a.InFlight++
-	case err != nil:
-		a.judgeBad(account, from, letter, err)
+	case refused:
+		a.judgeBad(account, from, letter, refusal, format1)
+	case counts:
+		a.judgeGood(&a.tx, at, from, letter)
+	case letter != nil:
+		a.wrong(account, "the record at %s is skipped by --where, but is dead as %.40q", a.place(from), letter.reason)
 	default:
-		a.judgeGood(&tx, at, from, letter)
+		a.Skipped++
 	}
+	return nil
 }
 
 // inherit judges a record as a Kafka Streams application has: it groups by key, and knows no ids.
-func (a *audit) inherit(tx *ledger.Transaction, counts bool, at ledger.Time) {
+func (a *audit) inherit(tx *ledger.Transaction, counts bool, at ledger.Time, from origin) {
 	if !counts {
-		a.Skipped++
+		a.Uncounted++
 		return
 	}
-	a.count(tx, at, tx.Time != ledger.NoTime)
+	tx.Currency = nil
+	a.count(tx, at, from, tx.Time != ledger.NoTime)
 	if tx.Time == ledger.NoTime {
 		a.doubtTime(tx.Account, at)
 	}
 }
 
-func (a *audit) judgeBad(account []byte, from origin, letter *letter, refusal error) {
+func (a *audit) judgeBad(account []byte, from origin, letter *letter, refusal *stream.Rejection, format1 bool) {
 	a.Dead++
-	if letter == nil {
-		a.missingLetter(account, from, refusal.Error())
-	} else if why, ok := errors.AsType[*stream.Rejection](refusal); ok && why.Reason != letter.reason {
-		a.wrong(account, "the record at %s is dead as %.40q, but its fault is %s", a.place(from), letter.reason, why.Reason)
+	switch {
+	case letter == nil:
+		a.missingLetter(account, from, refusal.Detail)
+	case format1 && letter.reason == decode.DuplicateField: // its release stopped there, and did not look for other faults
+	case letter.reason != refusal.Reason:
+		a.wrong(account, "the record at %s is dead as %.40q, but its fault is %s", a.place(from), letter.reason, refusal.Reason)
 	}
 }
 
 func (a *audit) judgeGood(tx *ledger.Transaction, at ledger.Time, from origin, letter *letter) {
-	if letter != nil {
-		if letter.reason == string(ledger.IDConflict) && len(tx.ID) > 0 {
-			a.noteClaim(tx, from, true)
-			return
-		}
+	switch {
+	case letter == nil:
+	case letter.reason == string(ledger.IDConflict) && len(tx.ID) > 0:
+		a.noteClaim(tx, from, conflicts)
+		return
+	case letter.reason == string(ledger.OtherCurrency) && len(tx.Currency) > 0:
+		a.noteClaim(tx, from, hasOtherCurrency)
+		return
+	default:
 		a.wrong(tx.Account, "the record at %s is good, but is dead as %.40q", a.place(from), letter.reason)
 	}
 	if len(tx.ID) > 0 {
 		a.countOnce(tx, at, from)
 	} else {
-		a.count(tx, at, true)
+		a.count(tx, at, from, true)
 	}
 }

@@ -3,6 +3,7 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/json/jsontext"
 	"fmt"
 )
@@ -71,6 +72,21 @@ func (d *Document) Field(name string) (found Value, err error) {
 	return found, nil
 }
 
+// Find returns the index of the member with this name in any letter case, or -1. It fails if there are two.
+func (d *Document) Find(name string) (int, error) {
+	found := -1
+	for i := range d.Fields {
+		if len(d.Fields[i].Name) != len(name) || !bytes.EqualFold(d.Fields[i].Name, []byte(name)) {
+			continue
+		}
+		if found >= 0 {
+			return -1, GivenTwice(name)
+		}
+		found = i
+	}
+	return found, nil
+}
+
 // AppendJSON appends the document as JSON.
 func (d *Document) AppendJSON(dst []byte) []byte {
 	if d.Kind != Object || d.Text != nil {
@@ -91,6 +107,7 @@ func (d *Document) AppendJSON(dst []byte) []byte {
 const (
 	BadJSON        = "bad_json"
 	DuplicateField = "duplicate_field"
+	BadExpression  = "bad_expression"
 	NeedsMapping   = "needs_mapping"
 )
 

@@ -4,7 +4,6 @@ package job
 
 import (
 	"encoding/binary"
-	"errors"
 
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/stream"
@@ -14,6 +13,7 @@ import (
 type BalanceOptions struct {
 	Input, Output string
 	LatestOnly    bool
+	Mapper        Mapper
 
 	// Windows and SessionGap are off when zero. Retention bounds both.
 	Windows    ledger.Windows
@@ -25,14 +25,16 @@ type BalanceOptions struct {
 func Balance(o BalanceOptions) stream.Job {
 	return stream.Job{
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
-		Keyed: true, NeedsEveryRecord: true, LatestOnly: o.LatestOnly,
+		Keyed: true, NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper,
 		Deletes: len(o.keepers()) > 0,
 		Settings: []stream.Setting{
 			{Name: "window", Value: o.Windows.String(), Optional: true},
 			{Name: "session-gap", Value: o.SessionGap.String(), Optional: true},
 		},
-		NewRows:      func() stream.Rows { return &balanceRows{} },
-		NewProcessor: func() stream.Processor { return &balancer{keepers: o.keepers()} },
+		NewRows: func() stream.Rows { return &balanceRows{} },
+		NewProcessor: func() stream.Processor {
+			return &balancer{reader: TransactionReader{Registry: o.Mapper.Registry}, keepers: o.keepers()}
+		},
 	}
 }
 
@@ -59,32 +61,35 @@ func accountKey(dst []byte, space byte, account []byte) []byte {
 }
 
 type balancer struct {
-	parser     ledger.Parser
+	reader     TransactionReader
 	keepers    []*spanKeeper
+	tx         ledger.Transaction
 	balance    ledger.Balance
 	key, value []byte
 }
 
+// Process reads a record where it comes in. A stray carries its account and transaction to its home.
 func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
-	// A stray with a key is read only at its home.
-	keyed := len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes
-	if keyed && !t.Owns(r.Key) {
-		return t.Forward(r.Key)
-	}
-	tx, at, err := ReadTransaction(&b.parser, r)
-	if err != nil {
-		return stream.Dead, err
-	}
-	if !keyed && !t.Owns(tx.Account) {
-		return t.Forward(tx.Account)
-	}
-	if len(tx.ID) > 0 {
-		if seen, err := b.claimID(t, &tx); seen || err != nil {
-			return stream.Repeated, rejection(err)
+	tx := &b.tx
+	if r.Message != nil {
+		length, n := binary.Uvarint(r.Message)
+		if n <= 0 || length > uint64(len(r.Message)-n) || tx.Unpack(r.Message[n:][length:]) != nil {
+			return stream.Dead, stream.Reject(stream.BadOrigin, "the record was written to the repartition topic from outside")
 		}
+		tx.Account = r.Message[n:][:length]
+	} else if counts, err := b.reader.Read(r, tx); !counts {
+		return stream.Skipped, err
 	}
+	if !t.Owns(tx.Account) {
+		b.value = tx.Pack(append(binary.AppendUvarint(b.value[:0], uint64(len(tx.Account))), tx.Account...))
+		return t.Forward(tx.Account, b.value)
+	}
+	return b.count(t, tx, r)
+}
+
+func (b *balancer) count(t stream.Task, tx *ledger.Transaction, r *stream.Record) (stream.Outcome, error) {
 	balance := &b.balance
-	*balance = ledger.Balance{}
+	*balance = ledger.Balance{Currency: balance.Currency[:0]}
 	row, err := t.Row(tx.Account)
 	if row != nil {
 		err = balance.Unpack(row)
@@ -92,7 +97,15 @@ func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, err
 	if err != nil {
 		return stream.Dead, err
 	}
-	outcome := stream.Counted
+	if err := balance.TakeCurrency(tx.Currency); err != nil {
+		return stream.Dead, rejection(err)
+	}
+	if len(tx.ID) > 0 {
+		if seen, err := b.claimID(t, tx); seen || err != nil {
+			return stream.Repeated, rejection(err)
+		}
+	}
+	outcome, at := stream.Counted, CountsAt(tx, r)
 	if b.keepers != nil {
 		m := movement{tx.Account, ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(r.Timestamp))}
 		if outcome, err = b.addToSpans(t, &m, balance); err != nil {
@@ -127,18 +140,6 @@ func (b *balancer) addToSpans(t stream.Task, m *movement, before *ledger.Balance
 	return outcome, nil
 }
 
-// ReadTransaction reads a record, and gives the time at which it counts: its own, or else the record's timestamp.
-// Any error is a *stream.Rejection.
-func ReadTransaction(parser *ledger.Parser, r *stream.Record) (tx ledger.Transaction, at ledger.Time, err error) {
-	if tx, err = parser.Parse(r.Key, r.Value); err != nil || tx.Time != ledger.NoTime {
-		return tx, tx.Time, rejection(err)
-	}
-	if at = ledger.Time(r.Timestamp); !at.Valid() {
-		err = stream.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
-	}
-	return tx, at, err
-}
-
 // claimID remembers the transaction's id, unless the account has seen it.
 func (b *balancer) claimID(t stream.Task, tx *ledger.Transaction) (seen bool, err error) {
 	b.key = append(accountKey(b.key[:0], idSpace, tx.Account), tx.ID...)
@@ -152,17 +153,6 @@ func (b *balancer) claimID(t stream.Task, tx *ledger.Transaction) (seen bool, er
 	b.value = tx.AppendReceipt(b.value[:0])
 	t.Put(b.key, b.value)
 	return false, nil
-}
-
-// rejection turns the ledger's refusal into the engine's.
-func rejection(err error) error {
-	if err == nil {
-		return nil
-	}
-	if refusal, ok := errors.AsType[*ledger.Refusal](err); ok {
-		return &stream.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail}
-	}
-	return err
 }
 
 type balanceRows struct{ parser ledger.Parser }

@@ -41,7 +41,7 @@ func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
 			// Account "a" with id "bc" must not be taken for account "ab" with id "c".
 			e := entry{
 				rapid.SampledFrom([]string{"a", "ab", task.foreign}).Draw(t, "account"), rapid.SampledFrom([]string{"", "c", "bc"}).Draw(t, "id"),
-				rapid.IntRange(-1, 1).Draw(t, "amount"), rapid.IntRange(1, 2).Draw(t, "second"),
+				rapid.IntRange(-1, 1).Draw(t, "amount"), rapid.IntRange(1e9, 1e9+1).Draw(t, "second"),
 			}
 			want, wantOutput := judge(book, e)
 			if e.account == task.foreign {

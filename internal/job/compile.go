@@ -1,18 +1,16 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 
+	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
+	"bankbalance/internal/stream"
 )
 
 // BadExpression is the reason of a record on which --where, --by or --value fails.
-const BadExpression = "bad_expression"
-
-// compileForRecords compiles an expression over a record's key and value.
-func compileForRecords(flag, source string, condition bool) (*expression.Program, error) {
-	return compile(flag, source, expression.Scope{Variables: []string{"key", "value"}, JSON: "value", Condition: condition})
-}
+const BadExpression = decode.BadExpression
 
 func compile(flag, source string, scope expression.Scope) (*expression.Program, error) {
 	program, err := expression.Compile(source, scope)
@@ -20,4 +18,34 @@ func compile(flag, source string, scope expression.Scope) (*expression.Program, 
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return program, nil
+}
+
+func expressionSetting(name, source string) stream.Setting {
+	return stream.Setting{Name: name, Value: source, Same: expression.Same}
+}
+
+// reset turns a decode.Record to the engine's record, and returns it.
+func reset(record *decode.Record, r *stream.Record) *decode.Record {
+	record.Reset(r.Key, r.Value)
+	record.Headers = appendHeaders(record.Headers, r.Headers)
+	return record
+}
+
+func appendHeaders(dst []decode.Header, headers []stream.Header) []decode.Header {
+	for _, h := range headers {
+		dst = append(dst, decode.Header(h))
+	}
+	return dst
+}
+
+// failed turns the error of a flag's expression into the engine's.
+func failed(flag string, err error) error {
+	failure, final := errors.AsType[*decode.Error](err)
+	switch {
+	case !final:
+		return &stream.Delay{Cause: err}
+	case failure.Reason == decode.BadJSON || failure.Reason == decode.DuplicateField: // these jobs take any bytes: it is the expression that wants JSON
+		return stream.Reject(BadExpression, "%s: %v", flag, err)
+	}
+	return stream.Reject(failure.Reason, "%s: %v", flag, err)
 }

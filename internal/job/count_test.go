@@ -13,7 +13,7 @@ import (
 
 func TestCountFollowsANaiveModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		task, counts := newFakeTask(must(Count("", "", "value"))), map[string]int64{}
+		task, counts := newFakeTask(must(Count("", "", "value", nil))), map[string]int64{}
 		var forwarded []string
 		for _, word := range rapid.SliceOf(rapid.SampledFrom([]string{"marvin", "", "\xff", task.foreign})).Draw(t, "words") {
 			want := ""
@@ -32,7 +32,7 @@ func TestCountFollowsANaiveModel(t *testing.T) {
 }
 
 func TestCountGroupsEqualNumbersAndRefusesWhatIsNoKey(t *testing.T) {
-	task := newFakeTask(must(Count("", "", "json.g")))
+	task := newFakeTask(must(Count("", "", "json.g", nil)))
 	for _, step := range [][2]string{
 		{`{"g":1.50}`, "1.5=1"}, {`{"g":15e-1}`, "1.5=2"}, {`{}`, stream.NoKey}, {`{`, BadExpression},
 		{`{"g":"` + strings.Repeat("x", stream.MaxKeyBytes+1) + `"}`, stream.TooLarge},

@@ -43,6 +43,7 @@ func (f *fakeTask) restart(job stream.Job) {
 
 // process returns the record's outcome and, for a dead letter, its reason.
 func (f *fakeTask) process(r stream.Record) (_ stream.Outcome, reason string) {
+	r.Mapping = []byte("{}")
 	f.record, f.lookups, f.writes = &r, 0, 0
 	before := len(f.output)
 	outcome, err := f.processor.Process(f, &r)
@@ -59,7 +60,7 @@ func (f *fakeTask) process(r stream.Record) (_ stream.Outcome, reason string) {
 
 func (f *fakeTask) Owns(key []byte) bool { return string(key) != f.foreign }
 
-func (f *fakeTask) Forward(key []byte) (stream.Outcome, error) {
+func (f *fakeTask) Forward(key, _ []byte) (stream.Outcome, error) {
 	f.forwarded = append(f.forwarded, string(key))
 	return stream.Forwarded, nil
 }

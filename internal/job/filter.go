@@ -1,29 +1,29 @@
 package job
 
 import (
+	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
 	"bankbalance/internal/stream"
 )
 
-func expressionSetting(name string, s expression.Spelling) stream.Setting {
-	return stream.Setting{Name: name, Value: s.Exact, Loose: s.Printed}
-}
-
 // Filter copies the records for which the expression is true, each as it came.
-func Filter(from, to, where string) (stream.Job, error) {
-	program, err := compileForRecords("--where", where, true)
+func Filter(from, to, where string, registry *decode.Registry) (stream.Job, error) {
+	program, err := compile("--where", where, expression.Scope{Condition: true})
 	return stream.Job{
 		Name: "filter", Inputs: []string{from}, Output: to,
-		NewProcessor: func() stream.Processor { return filter{program.Runner()} },
+		NewProcessor: func() stream.Processor { return filter{program.Runner(), decode.NewRecord(registry)} },
 	}, err
 }
 
-type filter struct{ where *expression.Runner }
+type filter struct {
+	where  *expression.Runner
+	record *decode.Record
+}
 
 func (f filter) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
-	switch passed, err := f.where.Test(r.Key, r.Value); {
+	switch passed, err := f.where.Test(reset(f.record, r)); {
 	case err != nil:
-		return stream.Dead, stream.Reject(BadExpression, "--where: %v", err)
+		return stream.Dead, failed("--where", err)
 	case !passed:
 		return stream.Skipped, nil
 	}

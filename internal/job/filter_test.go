@@ -14,7 +14,7 @@ func TestFilterComparesAmountsExactly(t *testing.T) {
 		money := func(cents int64) string { return fmt.Sprintf("%d.%02d", cents/100, cents%100) }
 		bound := rapid.Int64Range(100, 1<<62).Draw(t, "bound")
 		amount := bound + rapid.Int64Range(-100, 100).Draw(t, "difference")
-		task := newFakeTask(must(Filter("", "", "json.amount > "+money(bound))))
+		task := newFakeTask(must(Filter("", "", "json.amount > "+money(bound), nil)))
 		value := `{"amount":` + money(amount) + `}`
 		want, wantOutput := stream.Skipped, ""
 		if amount > bound {

@@ -7,6 +7,7 @@ import (
 
 	"encoding/json/jsontext"
 
+	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
 	"bankbalance/internal/stream"
 )
@@ -34,27 +35,25 @@ type JoinOptions struct {
 	Type                JoinType
 	// Value is the expression that makes a row; without one a row is {"left":…,"right":…}.
 	Value string
+	// Registry, if set, turns the values that it has schemas for into JSON.
+	Registry *decode.Registry
 }
 
 // Join keeps the latest value of each key in two topics, and writes the key's row at each change.
 func Join(o JoinOptions) (stream.Job, error) {
-	var (
-		program  *expression.Program
-		spelling expression.Spelling
-	)
+	var program *expression.Program
 	if o.Value != "" {
 		var err error
-		scope := expression.Scope{Variables: []string{"key", "left", "right"}, Blank: []string{"left", "right"}}
+		scope := expression.Scope{Texts: []string{"left", "right"}}
 		if program, err = compile("--value", o.Value, scope); err != nil {
 			return stream.Job{}, err
 		}
-		spelling = program.Spelling
 	}
 	return stream.Job{
 		Name: "join", Inputs: []string{o.Left, o.Right}, Output: o.Output, Keyed: true, Ordered: true,
-		Settings: []stream.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", spelling)},
+		Settings: []stream.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", o.Value)},
 		NewProcessor: func() stream.Processor {
-			j := &joiner{kind: o.Type, row: []byte{}}
+			j := &joiner{kind: o.Type, record: decode.NewRecord(o.Registry), row: []byte{}}
 			if program != nil {
 				j.value = program.Runner()
 			}
@@ -112,10 +111,11 @@ func (s *side) outlasts(r *stream.Record) bool {
 }
 
 type joiner struct {
-	kind             JoinType
-	value            *expression.Runner // nil for the default row
-	row              []byte             // never nil, since an empty row is no tombstone
-	key, packedValue []byte
+	kind                      JoinType
+	value                     *expression.Runner // nil for the default row
+	row                       []byte             // never nil, since an empty row is no tombstone
+	record                    *decode.Record
+	key, packedValue, decoded []byte
 }
 
 func (j *joiner) sideKey(input int, key []byte) []byte {
@@ -130,12 +130,22 @@ func (j *joiner) Foresee(f *stream.Foresight, key []byte) {
 }
 
 func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
+	decoded, err := j.decode(r)
+	if err != nil {
+		return stream.Dead, err
+	}
+	if len(decoded) > 0 {
+		plain := *r
+		plain.Value, plain.Headers = decoded, nil
+		r = &plain
+	}
 	if err := j.admit(t, r); err != nil {
 		return stream.Dead, err
 	}
 	if !t.Owns(r.Key) {
-		return t.Forward(r.Key)
+		return t.Forward(r.Key, decoded)
 	}
+	reset(j.record, r)
 	var sides [2]side
 	for input := range sides {
 		packed, err := t.Get(j.sideKey(input, r.Key))
@@ -171,6 +181,22 @@ func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error
 	return stream.Counted, nil
 }
 
+// decode returns as JSON a value that a schema registry's serializer wrote, and nothing for any other. A stray carries it.
+func (j *joiner) decode(r *stream.Record) ([]byte, error) {
+	if r.Message != nil || j.record.Registry() == nil || r.Value == nil {
+		return r.Message, nil
+	}
+	if reset(j.record, r).Header(decode.ValueSchemaHeader) == nil && !decode.Framed(r.Value) {
+		return nil, nil
+	}
+	document, err := j.record.Document()
+	if err != nil {
+		return nil, failed("--schema-registry", err)
+	}
+	j.decoded = document.AppendJSON(j.decoded[:0])
+	return j.decoded, nil
+}
+
 // admit refuses what no table can hold, whatever the other side has.
 func (j *joiner) admit(t stream.Task, r *stream.Record) error {
 	switch {
@@ -187,9 +213,9 @@ func (j *joiner) emitRow(t stream.Task, key, left, right []byte) (written bool, 
 	if !j.kind.hasRow(left, right) {
 		return false, nil
 	}
-	switch made, err := j.makeRow(key, left, right); {
+	switch made, err := j.makeRow(left, right); {
 	case err != nil:
-		return false, stream.Reject(BadExpression, "--value: %v", err)
+		return false, failed("--value", err)
 	case !made:
 		return false, nil
 	}
@@ -197,9 +223,9 @@ func (j *joiner) emitRow(t stream.Task, key, left, right []byte) (written bool, 
 	return err == nil, err
 }
 
-func (j *joiner) makeRow(key, left, right []byte) (ok bool, err error) {
+func (j *joiner) makeRow(left, right []byte) (ok bool, err error) {
 	if j.value != nil {
-		j.row, ok, err = j.value.Append(j.row[:0], key, left, right)
+		j.row, ok, err = j.value.Append(j.row[:0], j.record, left, right)
 		return ok, err
 	}
 	j.row = appendSide(append(j.row[:0], `{"left":`...), left)

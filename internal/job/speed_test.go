@@ -45,9 +45,9 @@ func BenchmarkJobs(b *testing.B) {
 		{"windows", Balance(hourly), hour},
 		{"windows over a month", Balance(hourly), 30 * ledger.Day},
 		{"sessions", Balance(BalanceOptions{SessionGap: hour / 6, Retention: ledger.Day}), hour},
-		{"filter", must(Filter("", "", "len(value) >= 5")), 1},
-		{"filter on JSON", must(Filter("", "", "json.amount > 100")), 1},
-		{"count", must(Count("", "", "key")), 1},
+		{"filter", must(Filter("", "", "len(value) >= 5", nil)), 1},
+		{"filter on JSON", must(Filter("", "", "json.amount > 100", nil)), 1},
+		{"count", must(Count("", "", "key", nil)), 1},
 		{"join", must(Join(JoinOptions{Type: Inner, Value: `left + "-" + right`})), 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -55,7 +55,7 @@ func BenchmarkJobs(b *testing.B) {
 			for i := range input {
 				key, at := fmt.Append(nil, "account-", random.IntN(keys)), ledger.Time(start+random.Int64N(int64(c.spread)))
 				value := fmt.Appendf(nil, `{"name":%q,"amount":%d.25,"time":%q}`, key, random.IntN(400)-200, at)
-				input[i] = stream.Record{Key: key, Value: value, Timestamp: int64(at), Input: i % len(c.job.Inputs)}
+				input[i] = stream.Record{Key: key, Value: value, Timestamp: int64(at), Input: i % len(c.job.Inputs), Mapping: []byte("{}")}
 			}
 			task, processor := &quickTask{table: emptyTable(b)}, c.job.NewProcessor()
 			b.ReportAllocs()

@@ -1,12 +1,15 @@
 package ledger
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/quagmt/udecimal"
+
+	"bankbalance/internal/decode"
 )
 
 // A Balance sums up an account's transactions. The zero value is an account that has none.
@@ -14,6 +17,20 @@ type Balance struct {
 	Count int64
 	Sum   Amount
 	Time  Time // the latest seen
+	// Currency is that of the first transaction that stated one, in capitals. The balance owns its bytes.
+	Currency []byte
+}
+
+// TakeCurrency gives the account a transaction's currency if it has none yet, and refuses another with a *Refusal.
+func (b *Balance) TakeCurrency(currency []byte) error {
+	switch {
+	case len(currency) == 0 || bytes.Equal(currency, b.Currency):
+	case len(b.Currency) == 0:
+		b.Currency = append(b.Currency, currency...)
+	default:
+		return refuse(OtherCurrency, "the account is in %q, and this record is in %q", b.Currency, currency)
+	}
+	return nil
 }
 
 // Add counts one transaction.
@@ -28,30 +45,35 @@ func (b *Balance) AppendJSON(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `{"count":`...), b.Count, 10)
 	dst = b.Sum.Append(append(dst, `,"balance":`...))
 	dst = b.Time.Append(append(dst, `,"time":"`...))
-	return append(dst, `"}`...)
+	return append(appendCurrency(append(dst, '"'), b.Currency), '}')
 }
 
-var balanceFields = []string{"count", "balance", "time"}
+var balanceFields = [...]string{"count", "balance", "time", "currency"}
 
 // ParseBalance reads an output record's value, the balancer's own or Kafka Streams'.
 func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
-	var f fields
-	if err := p.read(value, balanceFields, &f); err != nil {
+	var fields [len(balanceFields)]decode.Value
+	if err := p.pick(value, balanceFields[:], fields[:]); err != nil {
 		return b, err
 	}
-	if f[0] == nil || f[1] == nil || f[2] == nil {
+	count, sum, at := fields[0].Text, fields[1].Text, fields[2]
+	if count == nil || sum == nil || at.Kind == decode.Null {
 		return b, errors.New("a balance needs the fields count, balance and time")
 	}
-	if b.Count, err = strconv.ParseInt(string(f[0]), 10, 64); err != nil || b.Count < 0 {
-		return b, fmt.Errorf("%.60q is not a count", []byte(f[0]))
+	if b.Count, err = strconv.ParseInt(string(count), 10, 64); err != nil || b.Count < 0 {
+		return b, fmt.Errorf("%.60q is not a count", count)
 	}
-	if b.Sum, err = ParseAmount(text(f[1])); err != nil {
+	if b.Sum, err = ParseAmount(sum); err != nil {
 		// A sum may be wider than any one amount.
-		if b.Sum.d, err = udecimal.Parse(string(text(f[1]))); err != nil {
-			return b, fmt.Errorf("%.60q is not a sum of money", []byte(f[1]))
+		if b.Sum.d, err = udecimal.Parse(string(sum)); err != nil {
+			return b, fmt.Errorf("%.60q is not a sum of money", sum)
 		}
 	}
-	b.Time, err = readTime(f[2])
+	if b.Time, err = readFormat1Time(at); err != nil {
+		return b, err
+	}
+	currency, err := readCurrency(fields[3])
+	b.Currency = bytes.Clone(currency)
 	return b, err
 }
 
@@ -60,7 +82,7 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 func (b *Balance) Pack(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, uint64(b.Count))
 	dst = binary.AppendUvarint(dst, uint64(b.Time))
-	return b.Sum.Pack(dst)
+	return append(b.Sum.Pack(dst), b.Currency...)
 }
 
 // Unpack sets the balance to what Pack wrote.
@@ -71,6 +93,7 @@ func (b *Balance) Unpack(packed []byte) (err error) {
 		return errPacked
 	}
 	b.Count, b.Time = int64(count), Time(at)
-	b.Sum, _, err = UnpackAmount(packed[n+m:])
+	b.Sum, packed, err = UnpackAmount(packed[n+m:])
+	b.Currency = append(b.Currency[:0], packed...)
 	return err
 }

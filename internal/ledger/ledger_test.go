@@ -60,8 +60,14 @@ func TestTimes(t *testing.T) {
 		"99999999999": "5138-11-16T09:46:39Z", "100000000000": "1973-03-03T09:46:40Z",
 		`"2023-02-29"`: "", `"2021-00-01"`: "", `"2021-0414"`: "", `"2021-04-14T"`: "", `"2021-04-14T24:00:01"`: "",
 		`"2021-04-14T12:00:00."`: "", `"2021-04-14T12:00:00 "`: "", `"2021-04-14T12:00:00Z0"`: "", `"1969-12-31"`: "",
-		`"1970-01-01T00:00:00+01:00"`: "", `"9999-12-31T23:59:59-01:00"`: "", `""`: "", `"1618401600"`: "",
-		"-0.0001": "", "253402300800000": "", "1e19": "", "true": "",
+		`"1970-01-01T00:00:00+01:00"`: "", `"9999-12-31T23:59:59-01:00"`: "", `""`: "",
+		"-0.0001": "", "1e19": "", "true": "", "19845": "", "20240502": "", `"19845"`: "", `"20240502090000"`: "",
+		`"20240502"`: "2024-05-02T00:00:00Z", `"1618401600"`: "2021-04-14T12:00:00Z", `"1618401600.25"`: "2021-04-14T12:00:00.250Z",
+		`"1618401600120"`: "2021-04-14T12:00:00.120Z", "1618401600120999": "2021-04-14T12:00:00.120Z",
+		"1618401600120999999": "2021-04-14T12:00:00.120Z", `"1618401600120999999"`: "2021-04-14T12:00:00.120Z",
+		"253402300799999": "9999-12-31T23:59:59.999Z", "253402300800000": "1978-01-11T21:31:40.800Z",
+		`"2021-04-14T21:00+09:00[Asia/Seoul]"`: "2021-04-14T12:00:00Z", `"2021-04-14T21:00:00[Asia/Seoul]"`: "2021-04-14T12:00:00Z",
+		`"2021-04-14T12:00Z[UTC]"`: "2021-04-14T12:00:00Z", `"2021-04-14T12:00[Mars/Olympus]"`: "", `"2021-04-14T12:00[Local]"`: "", `"]"`: "",
 	} {
 		want = `{"name":"a","amount":1,"time":"` + want + `"}`
 		if strings.HasSuffix(want, `""}`) {
@@ -92,6 +98,9 @@ func TestRecords(t *testing.T) {
 		{"k", "{\"amount\":1,\"x\":\"\xff\"}", "bad_json"},
 		{"k", `{"amount":1,"x":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + "}", "bad_json"},
 		{"k", "", "bad_json"},
+		{"k", `{"amount":1,"Currency":"eur ","row_digest":"0000000100000002"}`, `{"name":"k","amount":1,"currency":"EUR","row_digest":"0000000100000002"}`},
+		{"k", `{"amount":1,"currency":"","row_digest":"something else !"}`, `{"name":"k","amount":1}`},
+		{"k", `{"amount":1,"currency":{"code":"EUR"}}`, "bad_currency"},
 	} {
 		if got := describe(c.key, c.value); got != c.want {
 			t.Errorf("%.60s: got %.80s, want %.80s", c.value, got, c.want)
@@ -110,6 +119,30 @@ func TestRepeats(t *testing.T) {
 		again := Transaction{Amount: WholeAmount(c.amount), Time: c.at}
 		if _, conflict := errors.AsType[*Refusal](again.CheckRepeat(receipt)); conflict != c.conflict {
 			t.Errorf("%+v: conflict is %v", c, conflict)
+		}
+	}
+}
+
+func TestOneIDOnTwoRowsOfOneLayoutIsAConflict(t *testing.T) {
+	receipt := (&Transaction{Layout: 1, Description: 1}).AppendReceipt(nil)
+	for again, conflict := range map[[2]uint32]bool{{1, 1}: false, {1, 2}: true, {2, 2}: false, {0, 0}: false} {
+		if err := (&Transaction{Layout: again[0], Description: again[1]}).CheckRepeat(receipt); (err != nil) != conflict {
+			t.Errorf("layout and description %v: %v", again, err)
+		}
+	}
+}
+
+func TestFormat1IsReadAsItsReleaseDid(t *testing.T) {
+	for value, want := range map[string]string{
+		`{"amount":1,"time":19845,"currency":[]}`: `{"name":"a","amount":1,"time":"1970-01-01T05:30:45Z"}`,
+		`{"amount":1,"time":1618401600120999}`:    "", `{"amount":1,"time":"1618401600"}`: "", "\uFEFF" + `{"amount":1}`: "",
+	} {
+		got := ""
+		if tx, err := new(Parser).ParseFormat1([]byte("a"), []byte(value)); err == nil {
+			got = string(tx.AppendJSON(nil))
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", value, got, want)
 		}
 	}
 }

@@ -2,140 +2,145 @@ package ledger
 
 import (
 	"bytes"
+	"encoding/hex"
+	"errors"
 
-	"encoding/json/jsontext"
+	"bankbalance/internal/decode"
 )
 
-// A Parser reads records. It reuses its buffers, so it serves one goroutine. The zero value is ready.
-type Parser struct {
-	source  bytes.Buffer
-	decoder jsontext.Decoder
-}
+// A Parser reads JSON records whose fields have the usual names. It reuses its buffers, so it serves one goroutine. The zero value is ready.
+type Parser struct{ json decode.JSON }
 
-// fields holds the raw JSON of the wanted fields of an object; nil where one is absent or null.
-type fields [4]jsontext.Value
+// The parts of a transaction, as indexes into Parts and PartNames.
+const (
+	NamePart = iota
+	AmountPart
+	TimePart
+	IDPart
+	CurrencyPart
+	DigestPart
+	CommandPart
+	PartCount
 
-var (
-	transactionFields = []string{"name", "amount", "time", "id"}
-	// Other fields are ignored, so their repeats are too; read refuses a repeat of a wanted one.
-	decoderOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
+	format1Parts = CurrencyPart
 )
 
-// Parse reads an input record. The result may share memory with key and value. Any error is a *Refusal.
-func (p *Parser) Parse(key, value []byte) (t Transaction, err error) {
-	var f fields
-	if err := p.read(value, transactionFields, &f); err != nil {
-		return t, err
+// PartNames are the usual names of the parts' fields.
+var PartNames = [PartCount]string{"name", "amount", "time", "id", "currency", "row_digest", "command"}
+
+// Parts are what a record says of a transaction, wherever in the record they stood.
+type Parts [PartCount]decode.Value
+
+// Parse reads an input record. The result is good until the next call, and may share memory with key and value. Any error is a *Refusal.
+func (p *Parser) Parse(key, value []byte) (Transaction, error) {
+	var parts Parts
+	if err := p.pick(value, PartNames[:], parts[:]); err != nil {
+		return Transaction{}, err
 	}
-	if t.Account, err = readAccount(key, f[0]); err != nil {
-		return t, err
-	}
-	if f[1] == nil {
-		return t, refuse(BadAmount, "the record has no amount")
-	}
-	if t.Amount, err = ParseAmount(text(f[1])); err != nil {
-		return t, err
-	}
-	if t.Time, err = readTime(f[2]); err != nil {
-		return t, err
-	}
-	t.ID, err = readID(f[3])
+	var t Transaction
+	err := t.Read(AccountOf(key, parts[NamePart]), &parts)
 	return t, err
 }
 
-// read checks that value is one JSON object, and picks the named fields from it.
-func (p *Parser) read(value []byte, names []string, into *fields) error {
-	p.source = *bytes.NewBuffer(value) // the decoder reads a Buffer in place
-	d := &p.decoder
-	d.Reset(&p.source, decoderOptions...)
-	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
-		return refuse(BadJSON, "the value is not a JSON object")
+// ParseFormat1 reads a record as the release that stored format 1 did: it knew no currencies, and other forms of time.
+func (p *Parser) ParseFormat1(key, value []byte) (Transaction, error) {
+	var parts Parts
+	if err := p.pick(value, PartNames[:format1Parts], parts[:]); err != nil {
+		return Transaction{}, err
 	}
-	var seen [len(fields{})]bool
-	for d.PeekKind() != '}' {
-		name, err := d.ReadValue()
-		if err != nil {
-			return badJSON(d)
-		}
-		i := indexFold(names, text(name))
-		field, err := d.ReadValue()
-		switch {
-		case err != nil:
-			return badJSON(d)
-		case i < 0:
-			continue
-		case seen[i]:
-			return refuse(DuplicateField, "the field %q is given twice", names[i])
-		}
-		if seen[i] = true; field[0] != 'n' {
-			end := int(d.InputOffset())
-			into[i] = value[end-len(field) : end]
-		}
-	}
-	if _, err := d.ReadToken(); err != nil || len(bytes.TrimLeft(d.UnreadBuffer(), " \t\r\n")) > 0 {
-		return badJSON(d)
-	}
-	return nil
+	var t Transaction
+	err := t.read(AccountOf(key, parts[NamePart]), &parts, readFormat1Time)
+	return t, err
 }
 
-func badJSON(d *jsontext.Decoder) error {
-	return refuse(BadJSON, "the value is not valid JSON after byte %d", d.InputOffset())
-}
-
-func indexFold(names []string, name []byte) int {
-	for i, candidate := range names {
-		if len(candidate) == len(name) && (candidate == string(name) || bytes.EqualFold([]byte(candidate), name)) {
-			return i
+// pick checks that value is one JSON object, and takes the named fields from it.
+func (p *Parser) pick(value []byte, names []string, into []decode.Value) error {
+	document, err := p.json.Parse(value)
+	if err == nil && document.Kind != decode.Object {
+		return ErrNoObject
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var at int
+		if at, err = document.Find(names[i]); at >= 0 {
+			into[i] = document.Fields[at].Value
 		}
 	}
-	return -1
+	if failure, ok := errors.AsType[*decode.Error](err); ok {
+		return &Refusal{Reason(failure.Reason), failure.Detail}
+	}
+	return err
 }
 
-// text is a valid string's content, or any other value as it is spelled.
-func text(v jsontext.Value) []byte {
-	if v[0] != '"' {
-		return v
+// ErrNoObject refuses a value that has no fields.
+var ErrNoObject = refuse(BadJSON, "the value is not a JSON object")
+
+// AccountOf returns the record's key, or its name where it has no key.
+func AccountOf(key []byte, name decode.Value) []byte {
+	if len(key) == 0 && name.Kind == decode.String {
+		return name.Text
 	}
-	if bytes.IndexByte(v, '\\') < 0 {
-		return v[1 : len(v)-1]
-	}
-	content, _ := jsontext.AppendUnquote(nil, v) // the decoder has checked it
-	return content
+	return key
 }
 
-func readAccount(key []byte, name jsontext.Value) ([]byte, error) {
-	if len(key) == 0 && name.Kind() == '"' {
-		key = text(name)
-	}
+// Read sets the transaction to what the parts say, on the given account. Any error is a *Refusal.
+func (t *Transaction) Read(account []byte, parts *Parts) error {
+	return t.read(account, parts, ReadTime)
+}
+
+func (t *Transaction) read(account []byte, parts *Parts, readTime func(decode.Value) (Time, error)) (err error) {
 	switch {
-	case len(key) == 0:
-		return nil, refuse(BadAccount, "the record has no key, and no name that is a string with text in it")
-	case len(key) > MaxNameBytes:
-		return nil, refuse(BadAccount, "the account has %d bytes; the limit is %d", len(key), MaxNameBytes)
+	case len(account) == 0:
+		return refuse(BadAccount, "the record has no key, and no name that is a string with text in it")
+	case len(account) > MaxNameBytes:
+		return refuse(BadAccount, "the account has %d bytes; the limit is %d", len(account), MaxNameBytes)
+	case parts[AmountPart].Kind == decode.Null:
+		return refuse(BadAmount, "the record has no amount")
 	}
-	return key, nil
+	t.Account = account
+	if t.Amount, err = ParseAmount(parts[AmountPart].Text); err != nil {
+		return err
+	}
+	if t.Time, err = readTime(parts[TimePart]); err != nil {
+		return err
+	}
+	if t.ID, err = ReadText(parts[IDPart], BadID, "id", MaxNameBytes); err != nil {
+		return err
+	}
+	t.Layout, t.Description = readDigests(parts[DigestPart].Text)
+	t.Currency, err = readCurrency(parts[CurrencyPart])
+	return err
 }
 
-func readTime(v jsontext.Value) (Time, error) {
-	switch {
-	case v == nil:
-		return NoTime, nil
-	case v.Kind() == '0':
-		return parseEpoch(v)
+// ReadText returns a string's content, a number as it is spelled, or nil for null. It refuses other values for the given reason.
+func ReadText(v decode.Value, reason Reason, what string, maxBytes int) ([]byte, error) {
+	if v.Kind != decode.Null && v.Kind != decode.String && v.Kind != decode.Number {
+		return nil, refuse(reason, "%s %.60q is neither a string nor a number", what, v.Text)
 	}
-	return ParseTime(text(v))
+	if len(v.Text) > maxBytes {
+		return nil, refuse(reason, "the %s has %d bytes; the limit is %d", what, len(v.Text), maxBytes)
+	}
+	return v.Text, nil
 }
 
-func readID(v jsontext.Value) ([]byte, error) {
-	if v == nil {
-		return nil, nil
+// readCurrency returns the currency in capitals.
+func readCurrency(v decode.Value) ([]byte, error) {
+	text, err := ReadText(v, BadCurrency, "currency", MaxCurrencyBytes)
+	for _, c := range text {
+		if c < 'A' || c > 'Z' {
+			return bytes.ToUpper(bytes.TrimSpace(text)), nil
+		}
 	}
-	if kind := v.Kind(); kind != '"' && kind != '0' {
-		return nil, refuse(BadID, "id %.60q is neither a string nor a number", []byte(v))
+	return text, err
+}
+
+// readDigests returns zeros for a field that `producer send` cannot have written.
+func readDigests(text []byte) (layout, description uint32) {
+	if len(text) != hex.EncodedLen(digestBytes) {
+		return 0, 0
 	}
-	id := text(v)
-	if len(id) > MaxNameBytes {
-		return nil, refuse(BadID, "the id has %d bytes; the limit is %d", len(id), MaxNameBytes)
+	var packed [digestBytes]byte
+	if _, err := hex.Decode(packed[:], text); err != nil {
+		return 0, 0
 	}
-	return id, nil
+	return unpackDigests(packed[:])
 }

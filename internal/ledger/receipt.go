@@ -2,26 +2,54 @@ package ledger
 
 import "encoding/binary"
 
-// AppendReceipt appends what is remembered under the transaction's id: its amount and stated time.
+// AppendReceipt appends what is remembered under the transaction's id: its amount, its stated time, and any digests.
 func (t *Transaction) AppendReceipt(dst []byte) []byte {
-	return binary.AppendVarint(t.Amount.Pack(dst), int64(t.Time))
+	dst = binary.AppendVarint(t.Amount.Pack(dst), int64(t.Time))
+	if t.Layout != 0 {
+		dst = t.packDigests(dst)
+	}
+	return dst
 }
 
-// CheckRepeat holds the transaction against the receipt of the first one with its id.
-// It returns nil for a plain repeat, and a *Refusal if the amounts or stated times differ.
-func (t *Transaction) CheckRepeat(receipt []byte) error {
-	amount, rest, err := UnpackAmount(receipt)
-	if err != nil {
+func (t *Transaction) readReceipt(receipt []byte) (err error) {
+	if t.Amount, receipt, err = UnpackAmount(receipt); err != nil {
 		return err
 	}
-	millis, n := binary.Varint(rest)
-	switch at := Time(millis); {
-	case n <= 0:
+	millis, n := binary.Varint(receipt)
+	if n <= 0 {
 		return errPacked
-	case amount.Cmp(t.Amount) != 0:
-		return refuse(IDConflict, "id %.60q was counted with the amount %s, not %s", t.ID, amount, t.Amount)
-	case at != NoTime && t.Time != NoTime && at != t.Time:
-		return refuse(IDConflict, "id %.60q was counted with the time %s, not %s", t.ID, at, t.Time)
+	}
+	t.Time, t.Layout, t.Description = Time(millis), 0, 0
+	if len(receipt) == n+digestBytes {
+		t.Layout, t.Description = unpackDigests(receipt[n:])
+	}
+	return nil
+}
+
+const digestBytes = 8
+
+func (t *Transaction) packDigests(dst []byte) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, t.Layout), t.Description)
+}
+
+func unpackDigests(packed []byte) (layout, description uint32) {
+	return binary.BigEndian.Uint32(packed), binary.BigEndian.Uint32(packed[4:])
+}
+
+// CheckRepeat compares the transaction with the receipt of the first one with its id.
+// It returns nil for a plain repeat, and a *Refusal if they are two payments.
+func (t *Transaction) CheckRepeat(receipt []byte) error {
+	var first Transaction
+	if err := first.readReceipt(receipt); err != nil {
+		return err
+	}
+	switch {
+	case first.Amount.Cmp(t.Amount) != 0:
+		return refuse(IDConflict, "id %.60q was counted with the amount %s, not %s", t.ID, first.Amount, t.Amount)
+	case first.Time != NoTime && t.Time != NoTime && first.Time != t.Time:
+		return refuse(IDConflict, "id %.60q was counted with the time %s, not %s", t.ID, first.Time, t.Time)
+	case t.Layout != 0 && first.Layout == t.Layout && first.Description != t.Description:
+		return refuse(IDConflict, "id %.60q was counted for a row with another description: if this is a second payment, send it with an id of its own", t.ID)
 	}
 	return nil
 }

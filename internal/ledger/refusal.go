@@ -2,20 +2,26 @@
 // and balances. It does no I/O and reads no clock.
 package ledger
 
-import "fmt"
+import (
+	"fmt"
+
+	"bankbalance/internal/decode"
+)
 
 // A Reason is the stable name under which a record is refused.
 type Reason string
 
 // The reasons for which a record is not a bank transaction, or does not count.
 const (
-	BadJSON        Reason = "bad_json"
-	DuplicateField Reason = "duplicate_field"
-	BadAccount     Reason = "bad_account"
-	BadAmount      Reason = "bad_amount"
-	BadTime        Reason = "bad_time"
-	BadID          Reason = "bad_id"
-	IDConflict     Reason = "id_conflict"
+	BadJSON       Reason = decode.BadJSON
+	BadAccount    Reason = "bad_account"
+	BadAmount     Reason = "bad_amount"
+	BadTime       Reason = "bad_time"
+	BadID         Reason = "bad_id"
+	BadCommand    Reason = "bad_command"
+	BadCurrency   Reason = "bad_currency"
+	OtherCurrency Reason = "other_currency"
+	IDConflict    Reason = "id_conflict"
 )
 
 // A Refusal says why a record does not count.

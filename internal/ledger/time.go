@@ -1,10 +1,6 @@
 package ledger
 
-import (
-	"time"
-
-	"github.com/quagmt/udecimal"
-)
+import "time"
 
 // A Time is an instant, in milliseconds since 1970 began in UTC.
 type Time int64
@@ -55,32 +51,23 @@ func (t Time) MarshalText() ([]byte, error) { return t.Append(nil), nil }
 // ParseTime reads an ISO 8601 calendar date, with or without a time of day, and cuts it
 // to milliseconds. No zone means UTC. Package time would need a layout for each variant.
 func ParseTime(text []byte) (Time, error) {
+	t, _, err := parseISO(text)
+	return t, err
+}
+
+func parseISO(text []byte) (t Time, hasOffset bool, err error) {
 	r := timeReader{text: text}
-	t := r.date()
+	t = r.date()
 	if r.skip('T') || r.skip(' ') || r.skip('t') {
 		t += r.clock()
+		hasOffset = r.at < len(text)
 		t -= r.zone()
 	}
 	if r.bad || r.at != len(text) {
-		return 0, refuse(BadTime, "time %.60q is not an ISO 8601 date and time", text)
+		return 0, false, refuse(BadTime, "time %.60q is not an ISO 8601 date and time", text)
 	}
-	return inRange(t, text)
-}
-
-// parseEpoch reads a JSON number as seconds, or as milliseconds from 10^11 up.
-func parseEpoch(text []byte) (Time, error) {
-	n, err := ParseAmount(text)
-	if err != nil || n.Sign() < 0 {
-		return inRange(NoTime, text)
-	}
-	if n.Cmp(WholeAmount(1e11)) < 0 {
-		n.d = n.d.Mul(udecimal.MustFromInt64(second, 0))
-	}
-	millis, err := n.d.Int64()
-	if err != nil {
-		return inRange(NoTime, text)
-	}
-	return inRange(Time(millis), text)
+	t, err = inRange(t, text)
+	return t, hasOffset, err
 }
 
 func inRange(t Time, text []byte) (Time, error) {

@@ -53,11 +53,11 @@ var workloads = map[string]func(book.Shape) (workload, error){
 		return balance(shape, job.BalanceOptions{SessionGap: millis(gap)}, new(book.Sessions(gap))), nil
 	},
 	"filter": func(shape book.Shape) (workload, error) {
-		filter, err := job.Filter(input, output, "int(value) >= 10000")
+		filter, err := job.Filter(input, output, "int(value) >= 10000", nil)
 		return workload{job: filter, book: book.NewFilter(shape)}, err
 	},
 	"count": func(shape book.Shape) (workload, error) {
-		count, err := job.Count(input, output, "string(int(value))")
+		count, err := job.Count(input, output, "string(int(value))", nil)
 		return workload{job: count, book: book.NewCount(shape), rows: counts}, err
 	},
 	"join": func(shape book.Shape) (workload, error) {

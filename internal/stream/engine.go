@@ -58,12 +58,14 @@ func (o *Options) check() error {
 
 // An Engine is one instance of a job. Its queries may be called from any goroutine, also while it is not running.
 type Engine struct {
-	options    Options
-	metrics    *metrics
-	member     *kafka.Member
-	generation atomic.Pointer[generation] // the latest, which may have ended
-	identity   *write.Identity
-	departed   []string // instances to fence
+	options     Options
+	metrics     *metrics
+	member      *kafka.Member
+	generation  atomic.Pointer[generation] // the latest, which may have ended
+	identity    *write.Identity
+	departed    []string // instances to fence
+	mustUpgrade bool     // the last term met format 1
+	notices     sync.Map // those of the job's Mapper that have been logged
 
 	// storeMu keeps the store open while a query uses it. Only Run changes store, and so reads it without the lock.
 	storeMu sync.RWMutex
@@ -141,7 +143,8 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 		if time.Since(began) > healthyTerm {
 			pause = 0
 		}
-		if kafka.GenerationEnded(err) || errors.Is(err, errRejoin) || errors.Is(err, errTopicsChanged) {
+		e.mustUpgrade = errors.Is(err, errUpgrade)
+		if e.mustUpgrade || kafka.GenerationEnded(err) || errors.Is(err, errRejoin) || errors.Is(err, errTopicsChanged) {
 			slog.Debug("starting a new term", "cause", err)
 			continue
 		}

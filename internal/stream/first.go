@@ -40,6 +40,15 @@ func (t *term) firstStart() error {
 	if err != nil {
 		return err
 	}
+	rules, err := t.firstMapping(positions, false)
+	if err != nil {
+		return err
+	}
+	if rules != nil {
+		for _, p := range positions {
+			p.Mappings = []Mapping{{Rules: rules}}
+		}
+	}
 	return t.commitFirst(positions)
 }
 

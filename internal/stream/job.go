@@ -6,7 +6,12 @@
 // commit.go has the commit sequence, and restore.go the way back from any failure.
 package stream
 
-import "fmt"
+import (
+	"encoding/json/jsontext"
+	"fmt"
+
+	"bankbalance/internal/kafka"
+)
 
 // A Job says what to read, what to write, and how to get from one to the other.
 type Job struct {
@@ -15,6 +20,8 @@ type Job struct {
 	Output string
 	// Settings are the flags that shape the job's state. A task halts if one differs from what it was built with.
 	Settings []Setting
+	// Mapper is set if the job has one input, and stores how it reads that.
+	Mapper Mapper
 
 	// Keyed jobs keep state by key: they may Forward records, and their output is created compacted.
 	Keyed bool
@@ -38,14 +45,14 @@ type Job struct {
 type Setting struct {
 	Name, Value string
 	Optional    bool
-	// Loose, if set, is the value as a position without ExactSettings has it.
-	Loose string
+	// Same, if set, reports whether two values that differ mean the same.
+	Same func(a, b string) bool
 }
 
 // A Processor handles the records of one task, one at a time.
 type Processor interface {
 	// Process handles a record. A *Rejection makes it a dead letter; what Process changed or wrote before it stays.
-	// Any other error that is not the Task's own halts the job.
+	// A *Delay has it tried again. Any other error that is not the Task's own halts the job.
 	Process(t Task, r *Record) (Outcome, error)
 }
 
@@ -69,15 +76,23 @@ type Record struct {
 	Input      int   // an index into Job.Inputs
 	Partition  int32
 	Offset     int64
+	Headers    []Header
+	// Mapping is the task's present one, if the job has a Mapper and the record was not forwarded.
+	Mapping jsontext.Value
+	// Message is what Forward was given with the record. It is nil for a record of the input, and for one that format 1's release forwarded.
+	Message []byte
 }
+
+// A Header is a record's header.
+type Header = kafka.Header
 
 // A Task is what a Processor works with. Everything done through it commits with the record, or not at all.
 // It copies the bytes that it is given; those it returns are good until the next SetRow or Put.
 type Task interface {
 	// Owns reports whether this task is key's home.
 	Owns(key []byte) bool
-	// Forward passes the record to the task that is key's home.
-	Forward(key []byte) (Outcome, error)
+	// Forward passes the record to the task that is key's home, with what has been read from it.
+	Forward(key, message []byte) (Outcome, error)
 
 	// Row returns key's row as it is stored, or nil. SetRow changes and publishes it; the key has at most MaxKeyBytes.
 	Row(key []byte) ([]byte, error)
@@ -116,6 +131,11 @@ const (
 type Rejection struct{ Reason, Detail string }
 
 func (r *Rejection) Error() string { return r.Detail }
+
+// A Delay says that a record cannot be read yet, as when a schema registry is down.
+type Delay struct{ Cause error }
+
+func (d *Delay) Error() string { return d.Cause.Error() }
 
 // The engine's own reasons for a Rejection.
 const (

@@ -13,7 +13,7 @@ import (
 )
 
 // format is the version of the state topic's records and of checkpoints. docs/formats.md describes them.
-const format = 1
+const format = 2
 
 // The first byte of a key says what it holds. A key is the same in the state topic and in the store.
 const (
@@ -41,8 +41,8 @@ type Position struct {
 	Output      TopicID           `json:"output"`
 	Repartition TopicID           `json:"repartition,omitzero"`
 
-	// ExactSettings says that equal Settings mean the same. Where it is missing, expressions may lack brackets and digits.
-	ExactSettings bool `json:"exact_settings,omitzero"`
+	// Mappings are the ways in which the task has read its input, the present one last.
+	Mappings []Mapping `json:"mappings,omitempty"`
 
 	// Sources are the partitions that the task reads.
 	Sources []Progress `json:"sources"`
@@ -151,7 +151,7 @@ func (p *Position) check(l *layout) error {
 func (p *Position) checkSettings(settings []Setting) error {
 	for _, s := range settings {
 		was, known := p.Settings[s.Name]
-		if !p.ExactSettings && s.Loose != "" && was == s.Loose {
+		if s.Same != nil && s.Same(was, s.Value) {
 			continue
 		}
 		if was != s.Value && (!s.Optional || (known && s.Value != "")) {
@@ -163,7 +163,6 @@ func (p *Position) checkSettings(settings []Setting) error {
 }
 
 func (p *Position) noteSettings(settings []Setting) {
-	p.ExactSettings = true
 	for _, s := range settings {
 		if s.Value != "" {
 			if p.Settings == nil {

@@ -1,26 +1,20 @@
 package stream
 
-import "testing"
+import (
+	"testing"
 
-func TestALooselySpelledSettingOpensAndBecomesExact(t *testing.T) {
+	"bankbalance/internal/kafka"
+)
+
+func TestEachOffsetKeepsTheMappingThatItWasReadBy(t *testing.T) {
 	t.Parallel()
-	p, err := ParsePosition([]byte(positionKey), []byte(`{"format":1,"job":"count","settings":{"by":"key + value[:2]"}}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	bracketed := []Setting{{Name: "by", Value: "(key + value)[:2]", Loose: "key + value[:2]"}}
-	plain := []Setting{{Name: "by", Value: "key + value[:2]", Loose: "key + value[:2]"}}
-	if err := p.checkSettings(bracketed); err != nil {
-		t.Errorf("the job that wrote the position cannot go on: %v", err)
-	}
-	if p.checkSettings([]Setting{{Name: "by", Value: "key", Loose: "key"}}) == nil {
-		t.Error("another expression is taken for the stored one")
-	}
-	for _, settings := range [][2][]Setting{{bracketed, plain}, {plain, bracketed}} {
-		next := p.clone()
-		next.noteSettings(settings[0])
-		if next.checkSettings(settings[0]) != nil || next.checkSettings(settings[1]) == nil {
-			t.Errorf("the settings %v do not tell %v from %v", next.Settings, settings[0], settings[1])
+	p := &Position{Sources: []Progress{{Topic: "in", Next: 5}}}
+	p.remap([]byte("1"))
+	p.Sources = []Progress{{Topic: "in", Next: 8}, {Topic: "in", Partition: 1, Next: 2}} // the input has grown
+	p.remap([]byte("2"))
+	for at, want := range map[[2]int]int{{0, 4}: -1, {0, 5}: 0, {0, 7}: 0, {0, 8}: 1, {1, 0}: 0, {1, 2}: 1, {2, 0}: 1} {
+		if got := p.MappingAt(kafka.Partition{Topic: "in", Index: int32(at[0])}, int64(at[1])); got != want {
+			t.Errorf("partition and offset %v have the mapping %d, want %d", at, got, want)
 		}
 	}
 }

@@ -91,6 +91,9 @@ func (r *replica) reset(l *layout, why string) error {
 
 // apply makes the changes, which Kafka has committed, part of the table.
 func (r *replica) apply(at checkpoint, records int) error {
+	if at.Position != nil {
+		at.Format = max(at.Format, at.Position.Format)
+	}
 	err := r.table.Apply(&r.changes, at, records)
 	r.update(func() { r.at = at })
 	return err

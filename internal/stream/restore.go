@@ -27,6 +27,9 @@ func (t *term) restore(r *replica) (*worker, error) {
 		if err := t.catchUp(r); err != nil {
 			return nil, err
 		}
+		if r.at.Position != nil && r.at.Position.Format < format {
+			return nil, errUpgrade
+		}
 		if r.at.Position != nil {
 			return t.resume(r, mirror)
 		}
@@ -105,8 +108,12 @@ func (t *term) resume(r *replica, mirror map[kafka.Partition]kafka.GroupOffset) 
 	if err != nil {
 		return nil, err
 	}
-	position, stale := r.at.Position.clone(), false
+	position := r.at.Position.clone()
 	position.noteSettings(t.job.Settings)
+	stale, err := t.resumeMapping(position)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range sources {
 		i := findProgress(position.Sources, p)
 		if i < 0 { // the input has grown

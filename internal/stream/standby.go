@@ -58,6 +58,9 @@ func (p *replay) pursue(goal *milestone) error {
 		if err := passed.check(p.term.layout); err != nil {
 			return err
 		}
+		if passed.Format < format {
+			return errUpgrade
+		}
 		p.caughtUp(passed)
 		if goal.position = nil; passed == p.at.Position {
 			return nil

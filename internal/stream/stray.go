@@ -6,12 +6,13 @@ import (
 	"bankbalance/internal/kafka"
 )
 
-// originHeader holds a forwarded record's input, partition, offset and timestamp, as four varints.
-var originHeader = []byte("origin")
+// A stray's first header holds its input, partition, offset and timestamp, as four varints. The second
+// holds the job's message, and the record's own follow. A stray of format 1 has only the first.
+var originHeader, messageHeader = []byte("origin"), []byte("message")
 
 // readOrigin returns a record of the repartition topic as it was in the input.
 func readOrigin(r *kafka.Record) (_ Record, ok bool) {
-	if len(r.Headers) != 1 || string(r.Headers[0].Key) != string(originHeader) {
+	if len(r.Headers) == 0 || string(r.Headers[0].Key) != string(originHeader) {
 		return Record{}, false
 	}
 	var fields [4]int64
@@ -23,22 +24,22 @@ func readOrigin(r *kafka.Record) (_ Record, ok bool) {
 		}
 		rest = rest[n:]
 	}
-	return Record{r.Key, r.Value, fields[3], int(fields[0]), int32(fields[1]), fields[2]}, true
+	record := Record{Key: r.Key, Value: r.Value, Timestamp: fields[3], Input: int(fields[0]), Partition: int32(fields[1]), Offset: fields[2]}
+	if len(r.Headers) == 1 {
+		return record, true
+	}
+	record.Message, record.Headers = r.Headers[1].Value, r.Headers[2:]
+	return record, string(r.Headers[1].Key) == string(messageHeader) && record.Message != nil
 }
 
 // Forward implements Task.
-func (w *worker) Forward(key []byte) (Outcome, error) {
-	// One allocation serves the header, its value, and the list that holds it.
-	origin := new(struct {
-		list  [1]kafka.Header
-		bytes [24]byte
-	})
-	r, value := &w.record, origin.bytes[:0]
+func (w *worker) Forward(key, message []byte) (Outcome, error) {
+	r, value := &w.record, make([]byte, 0, 24+len(message))
 	for _, field := range [...]int64{int64(r.Input), int64(r.Partition), r.Offset, r.Timestamp} {
 		value = binary.AppendVarint(value, field)
 	}
-	origin.list[0] = kafka.Header{Key: originHeader, Value: value}
-	out := kafka.Record{Key: r.Key, Value: r.Value, Headers: origin.list[:], Timestamp: w.now}
+	headers := append([]Header{{Key: originHeader, Value: value}, {Key: messageHeader, Value: append(value[len(value):], message...)}}, r.Headers...)
+	out := kafka.Record{Key: r.Key, Value: r.Value, Headers: headers, Timestamp: w.now}
 	if err := w.repartition.admit(&out, w.now); err != nil {
 		return Dead, err
 	}

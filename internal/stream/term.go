@@ -63,6 +63,11 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 
 func (t *term) run(end context.CancelCauseFunc) error {
 	t.fenceDeparted()
+	if t.engine.mustUpgrade {
+		if err := t.upgrade(); err != nil {
+			return err
+		}
+	}
 	if slices.Contains(t.generation.self.Active, 0) {
 		if err := t.firstStart(); err != nil {
 			return err

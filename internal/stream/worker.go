@@ -92,7 +92,10 @@ func (w *worker) handle(s *source, batch *read.Batch) error {
 	s.foreseen--
 	raw := &w.raw
 	batch.Next(raw)
-	w.record = Record{raw.Key, raw.Value, raw.Timestamp, s.input, s.partition.Index, raw.Offset}
+	w.record = Record{
+		Key: raw.Key, Value: raw.Value, Timestamp: raw.Timestamp, Input: s.input, Partition: s.partition.Index, Offset: raw.Offset,
+		Headers: raw.Headers, Mapping: w.position.mapping(),
+	}
 	outcome, err := w.process(s)
 	if err != nil {
 		rejection, ok := errors.AsType[*Rejection](err)
@@ -120,7 +123,7 @@ func (w *worker) process(s *source) (Outcome, error) {
 }
 
 func (w *worker) failure(s *source, err error) error {
-	if errors.Is(err, store.ErrDamaged) {
+	if _, delayed := errors.AsType[*Delay](err); delayed || errors.Is(err, store.ErrDamaged) {
 		return err
 	}
 	return halt("Delete the state folder and start again; if that does not help, report it",

@@ -9,12 +9,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
+
+	"bankbalance/internal/decode"
 )
 
 const (
@@ -22,24 +23,25 @@ const (
 	maxNodes       = 1000
 )
 
-// A Scope names the variables that an expression has. Each is text, or nil.
+// A Scope says what an expression has beside the record's key, value, json and headers, and what it must give.
 type Scope struct {
-	Variables []string
-	// JSON is the variable whose parsed form is `json`, if any.
-	JSON string
-	// Blank variables are "" beside a plus sign when they are nil.
-	Blank []string
+	// Texts name further variables. Each is text or nil, and "" beside a plus sign when it is nil.
+	Texts []string
 	// Condition says that the result must be true or false.
 	Condition bool
 }
 
+// variables names all that are text or nil.
+func (s Scope) variables() []string { return append([]string{"key", "value"}, s.Texts...) }
+
 // A Program is a compiled expression. Goroutines may share it.
 type Program struct {
+	// Fields are those that the expression names, and the objects around them. Each path begins with json or headers.
+	Fields []decode.Path
+
 	code      *vm.Program
-	variables []string // by position; "" where the expression does not use one
-	jsonAt    int      // the position of the text behind `json`, or -1
-	fields    []string // see document
-	Spelling  Spelling
+	variables []string // as in the Scope; "" where the expression does not use one
+	only      *field   // set if the expression is one field and nothing else
 }
 
 // Compile checks and compiles an expression. Its error points at the place, in one line.
@@ -49,7 +51,7 @@ func Compile(source string, scope Scope) (*Program, error) {
 		const context = 40
 		text := []rune(source)
 		i := min(max(at.From, 0), len(text))
-		return nil, fmt.Errorf("%w, at the ^ in: %s^%.*s", inOneLine(err), string(text[max(i-context, 0):i]), context, string(text[i:]))
+		return nil, fmt.Errorf("%s, at the ^ in: %s^%.*s", inOneLine(at), string(text[max(i-context, 0):i]), context, string(text[i:]))
 	}
 	return program, err
 }
@@ -66,10 +68,6 @@ func compile(source string, scope Scope) (*Program, error) {
 	if _, err := expr.Compile(source, checks...); err != nil {
 		return nil, err
 	}
-	spelled, err := spell(source)
-	if err != nil {
-		return nil, err
-	}
 	patch := newPatcher(source, scope)
 	code, err := expr.Compile(source, slices.Concat(scope.options(types.Any), functionOptions(), []expr.Option{expr.Patch(patch)})...)
 	if patch.err != nil {
@@ -78,101 +76,32 @@ func compile(source string, scope Scope) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{code: code, variables: make([]string, len(scope.Variables)), jsonAt: -1, fields: patch.jsonFields(), Spelling: spelled}
-	for i, name := range scope.Variables {
-		if patch.used[name] {
-			p.variables[i] = name
-		}
-		if name == scope.JSON && patch.used[jsonVariable] {
-			p.jsonAt = i
+	p := &Program{code: code, variables: scope.variables(), only: patch.fields[code.Node()]}
+	for i, name := range p.variables {
+		if !patch.used[name] {
+			p.variables[i] = ""
 		}
 	}
-	return p, nil
+	p.Fields, err = findFields(source)
+	return p, err
 }
 
 func (s Scope) options(text types.Type) []expr.Option {
-	variables := types.Map{}
-	for _, name := range s.Variables {
+	variables := types.Map{jsonVariable: types.Any, headersVariable: types.Any, runnerVariable: types.Any}
+	for _, name := range s.variables() {
 		variables[name] = text
 	}
-	if s.JSON != "" {
-		variables[jsonVariable], variables[documentVariable] = types.Any, types.Any
-	}
-	// A record must give the same result on every task that reads it, and an exact one.
 	return []expr.Option{
 		expr.Env(variables), expr.MaxNodes(maxNodes),
+		expr.Function("fail", fail, new(func(string) any)), expr.Function("decode", decodeText, new(func(any) any)),
+		// A record must give the same result on every task that reads it, and an exact one.
 		expr.DisableBuiltin("now"), expr.DisableBuiltin("log2"), expr.DisableBuiltin("median"),
 	}
 }
 
-// A Runner runs a program for one goroutine.
-type Runner struct {
-	program  *Program
-	machine  vm.VM
-	env      map[string]any
-	document document
-}
-
-// Runner returns a new runner.
-func (p *Program) Runner() *Runner {
-	r := &Runner{program: p, document: document{fields: p.fields, picked: map[string]any{}}}
-	r.env = map[string]any{documentVariable: &r.document}
-	return r
-}
-
-// Test runs a condition. The arguments are the scope's variables.
-func (r *Runner) Test(arguments ...[]byte) (bool, error) {
-	result, err := r.run(arguments)
-	if err != nil {
-		return false, err
-	}
-	passed, ok := result.(bool)
-	if !ok {
-		return false, fmt.Errorf("the result is %s, not true or false", typeName(result))
-	}
-	return passed, nil
-}
-
-// Append runs the program and appends its result as text. If the result is nil, ok is false.
-func (r *Runner) Append(dst []byte, arguments ...[]byte) (_ []byte, ok bool, err error) {
-	result, err := r.run(arguments)
-	if err != nil || result == nil {
-		return dst, false, err
-	}
-	dst, err = appendText(dst, result)
-	return dst, true, err
-}
-
-// run's result may share the arguments' bytes, so it must not outlive the call of Test or Append.
-func (r *Runner) run(arguments [][]byte) (any, error) {
-	for i, name := range r.program.variables {
-		switch {
-		case name == "":
-		case arguments[i] == nil:
-			r.env[name] = nil
-		default:
-			r.env[name] = borrow(arguments[i])
-		}
-	}
-	if i := r.program.jsonAt; i >= 0 {
-		r.document.reset(arguments[i])
-	}
-	result, err := r.machine.Run(r.program.code, r.env)
-	if err != nil {
-		return nil, inOneLine(err)
-	}
-	return result, nil
-}
-
-// borrow returns bytes as a string, without a copy. It is good while they do not change.
-func borrow(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
-
 // goWords puts the Go types in the library's messages into the expression's own terms.
 var goWords = strings.NewReplacer("<nil>", "nil", "expression.fraction", "float", "map[string]interface {}", "map", "[]interface {}", "array")
 
-func inOneLine(err error) error {
-	if at, ok := errors.AsType[*file.Error](err); ok {
-		return fmt.Errorf("%.300s (%d:%d)", goWords.Replace(at.Message), at.Line, at.Column+1)
-	}
-	return err
+func inOneLine(at *file.Error) string {
+	return fmt.Sprintf("%.300s (%d:%d)", goWords.Replace(at.Message), at.Line, at.Column+1)
 }

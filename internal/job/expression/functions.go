@@ -30,10 +30,10 @@ var errTooLong = fmt.Errorf("a text is past the limit of %d bytes", maxTextBytes
 // functions stand in for the operators and built-in functions of the same names.
 // The library's own serve whatever is not a number: text, times and durations.
 var functions = map[string]function{
-	"+":  arithmetic(add, concatenate),
-	"-":  arithmetic(subtract, runtime.Subtract),
-	"*":  arithmetic(multiply, runtime.Multiply),
-	"/":  exactly(divide),
+	"+":  shortFirst(addDecimals, arithmetic(add, concatenate)),
+	"-":  shortFirst(subtractDecimals, arithmetic(subtract, runtime.Subtract)),
+	"*":  shortFirst(multiplyDecimals, arithmetic(multiply, runtime.Multiply)),
+	"/":  shortFirst(divideDecimals, exactly(divide)),
 	"%":  exactly(remainder),
 	"**": exactly(power),
 	"^":  exactly(power),
@@ -52,7 +52,8 @@ var functions = map[string]function{
 	"values":  inKeyOrder(func(_ string, value any) any { return value }),
 	"toPairs": inKeyOrder(func(key string, value any) any { return []any{key, value} }),
 	"type":    func(a ...any) (any, error) { return typeName(a[0]), nil },
-	"parsed":  func(a ...any) (any, error) { return a[0].(*document).value() },
+
+	"field": readField, jsonVariable: readWhole, "header": readHeader, headersVariable: readHeaders, "decode": decodeText,
 }
 
 func functionOptions() (options []expr.Option) {
@@ -67,6 +68,15 @@ func typeName(v any) string {
 		return "float"
 	}
 	return fmt.Sprint(builtin.Type(v))
+}
+
+func shortFirst(op decimalOperation, otherwise function) function {
+	return func(a ...any) (any, error) {
+		if result, exact := op.apply(a[0], a[1]); exact {
+			return result, nil
+		}
+		return otherwise(a...)
+	}
 }
 
 func exactly(op operation) function {
@@ -210,15 +220,14 @@ func spelling(appendValue func(dst []byte, v any) ([]byte, error)) function {
 }
 
 func fromJSON(a ...any) (any, error) {
-	var d document
 	switch text := a[0].(type) {
 	case nil:
+		return nil, nil
 	case string:
-		d.reset([]byte(text))
+		return parseJSON([]byte(text))
 	default:
 		return nil, fmt.Errorf("%s is not text", typeName(text))
 	}
-	return d.value()
 }
 
 // changeCase refuses the bytes that package strings would turn into U+FFFD.

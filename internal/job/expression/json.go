@@ -2,66 +2,105 @@ package expression
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-	"slices"
 
-	"encoding/json/jsontext"
+	"bankbalance/internal/decode"
 )
 
 const maxNesting = 128
 
 var errTooDeep = fmt.Errorf("the JSON is nested deeper than the limit of %d", maxNesting)
 
-// A document is JSON text that is parsed when it is first needed. No text is nil.
-type document struct {
-	// fields are all that is asked of the outermost object, or nil if it is needed whole. The rest is only checked.
-	fields []string
-	picked map[string]any
-
-	text    []byte
-	parsed  any
-	done    bool
-	source  bytes.Buffer
-	decoder jsontext.Decoder
+// fromValue turns a decoded value into an expression's. A string shares the value's bytes.
+func fromValue(v decode.Value) (any, error) {
+	switch v.Kind {
+	case decode.Null:
+		return nil, nil
+	case decode.String:
+		return borrow(v.Text), nil
+	case decode.Number:
+		return parseNumber(borrow(v.Text))
+	case decode.Bool:
+		return v.Text[0] == 't', nil
+	default:
+		return parseJSON(v.Text)
+	}
 }
 
-func (d *document) reset(text []byte) { d.text, d.parsed, d.done = text, nil, false }
-
-// value is good until the next reset.
-func (d *document) value() (_ any, err error) {
-	if d.done || d.text == nil {
-		return d.parsed, nil
+// fromDocument is fromValue for a whole document.
+func fromDocument(d *decode.Document) (any, error) {
+	if d.Kind != decode.Object {
+		return fromValue(d.Value)
 	}
-	d.source = *bytes.NewBuffer(d.text) // the decoder reads a Buffer in place
-	d.decoder.Reset(&d.source)
-	if d.parsed, err = d.read(); err == nil && len(bytes.TrimLeft(d.decoder.UnreadBuffer(), " \t\r\n")) > 0 {
-		err = d.invalid(nil)
+	object := make(map[string]any, len(d.Fields))
+	for _, field := range d.Fields {
+		name := borrow(field.Name)
+		if _, seen := object[name]; seen {
+			return nil, decode.GivenTwice(name)
+		}
+		value, err := fromValue(field.Value)
+		if err != nil {
+			return nil, err
+		}
+		object[name] = value
 	}
-	d.done = err == nil
-	return d.parsed, err
+	return object, nil
 }
 
-func (d *document) invalid(cause error) error {
+// toValue turns an expression's result into a decoded value, whose text it appends to dst.
+func toValue(dst []byte, result any) (decode.Value, error) {
+	if result == nil {
+		return decode.Value{}, nil
+	}
+	text, err := appendText(dst, result)
+	kind := decode.String
+	switch result.(type) {
+	case int, fraction:
+		kind = decode.Number
+	case bool:
+		kind = decode.Bool
+	case map[string]any:
+		kind = decode.Object
+	case []any:
+		kind = decode.Array
+	}
+	return decode.Value{Kind: kind, Text: text}, err
+}
+
+// A treeReader reads JSON text into maps and lists.
+type treeReader struct{ decoder *jsontext.Decoder }
+
+func parseJSON(text []byte) (any, error) {
+	r := treeReader{jsontext.NewDecoder(bytes.NewBuffer(text))} // the decoder reads a Buffer in place
+	value, err := r.read()
+	if err == nil && len(bytes.TrimLeft(r.decoder.UnreadBuffer(), " \t\r\n")) > 0 {
+		err = r.invalid(nil)
+	}
+	return value, err
+}
+
+func (r treeReader) invalid(cause error) error {
 	if at, ok := errors.AsType[*jsontext.SyntacticError](cause); ok && errors.Is(cause, jsontext.ErrDuplicateName) {
-		return fmt.Errorf("the field %.60q is given twice", at.JSONPointer.LastToken())
+		return decode.GivenTwice(at.JSONPointer.LastToken())
 	}
-	return fmt.Errorf("the text is not valid JSON after byte %d", d.decoder.InputOffset())
+	return fmt.Errorf("the text is not valid JSON after byte %d", r.decoder.InputOffset())
 }
 
-func (d *document) read() (any, error) {
-	token, err := d.decoder.ReadToken()
+func (r treeReader) read() (any, error) {
+	token, err := r.decoder.ReadToken()
 	if err != nil {
-		return nil, d.invalid(err)
+		return nil, r.invalid(err)
 	}
-	if d.decoder.StackDepth() > maxNesting {
+	if r.decoder.StackDepth() > maxNesting {
 		return nil, errTooDeep
 	}
 	switch token.Kind() {
 	case '{':
-		return d.readObject()
+		return r.readObject()
 	case '[':
-		return d.readArray()
+		return r.readArray()
 	case '"':
 		return token.String(), nil
 	case '0':
@@ -73,53 +112,34 @@ func (d *document) read() (any, error) {
 	}
 }
 
-func (d *document) readObject() (any, error) {
-	object, whole := d.picked, d.fields == nil || d.decoder.StackDepth() > 1
-	if whole {
-		object = map[string]any{}
-	} else {
-		clear(object)
-	}
+func (r treeReader) readObject() (any, error) {
+	object := map[string]any{}
 	for {
-		token, err := d.decoder.ReadToken()
-		switch {
-		case err != nil:
-			return nil, d.invalid(err)
-		case token.Kind() == '}':
-			return object, nil
-		case whole:
-			name := token.String()
-			object[name], err = d.read()
-		default:
-			err = d.pick(token.String())
-		}
+		token, err := r.decoder.ReadToken()
 		if err != nil {
+			return nil, r.invalid(err)
+		}
+		if token.Kind() == '}' {
+			return object, nil
+		}
+		name := token.String()
+		if object[name], err = r.read(); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// pick reads a field's value if it is asked for, and else only checks it.
-func (d *document) pick(name string) (err error) {
-	if i := slices.Index(d.fields, name); i >= 0 {
-		d.picked[d.fields[i]], err = d.read() // with name as the key, every name would be allocated
-	} else if err = d.decoder.SkipValue(); err != nil {
-		err = d.invalid(err)
-	}
-	return err
-}
-
-func (d *document) readArray() (any, error) {
+func (r treeReader) readArray() (any, error) {
 	array := []any{}
-	for d.decoder.PeekKind() != ']' {
-		item, err := d.read()
+	for r.decoder.PeekKind() != ']' {
+		item, err := r.read()
 		if err != nil {
 			return nil, err
 		}
 		array = append(array, item)
 	}
-	if _, err := d.decoder.ReadToken(); err != nil {
-		return nil, d.invalid(err)
+	if _, err := r.decoder.ReadToken(); err != nil {
+		return nil, r.invalid(err)
 	}
 	return array, nil
 }

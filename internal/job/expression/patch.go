@@ -6,11 +6,14 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
+
+	"bankbalance/internal/decode"
 )
 
 const (
-	jsonVariable     = "json"
-	documentVariable = "unparsed json"
+	jsonVariable    = "json"
+	headersVariable = "headers"
+	runnerVariable  = "the runner" // which no expression can spell
 )
 
 // A patcher replaces what the library would get wrong with calls to functions.
@@ -19,28 +22,18 @@ type patcher struct {
 	source  []rune
 	scope   Scope
 	used    map[string]bool
-	texts   map[ast.Node]bool            // nodes that cannot be numbers
-	numbers map[ast.Node]any             // nodes whose number is known, with that number
-	json    map[ast.Node]*ast.StringNode // each use of json, with the one field that it asks for, or nil
+	texts   map[ast.Node]bool   // nodes that cannot be numbers
+	numbers map[ast.Node]any    // nodes whose number is known, with that number
+	wholes  map[ast.Node]string // nodes that are all of json or of headers, with that name
+	fields  map[ast.Node]*field // nodes that are one field of json
 	err     *file.Error
 }
 
 func newPatcher(source string, scope Scope) *patcher {
 	return &patcher{
 		source: []rune(source), scope: scope, used: map[string]bool{},
-		texts: map[ast.Node]bool{}, numbers: map[ast.Node]any{}, json: map[ast.Node]*ast.StringNode{},
+		texts: map[ast.Node]bool{}, numbers: map[ast.Node]any{}, wholes: map[ast.Node]string{}, fields: map[ast.Node]*field{},
 	}
-}
-
-// jsonFields lists the fields of json that the expression names, or nil if it uses json in any other way.
-func (p *patcher) jsonFields() (fields []string) {
-	for _, field := range p.json {
-		if field == nil {
-			return nil
-		}
-		fields = append(fields, field.Value)
-	}
-	return fields
 }
 
 // Visit implements ast.Visitor.
@@ -59,9 +52,15 @@ func (p *patcher) Visit(node *ast.Node) {
 		}
 		p.number(node, exact)
 	case *ast.MemberNode:
-		if _, ofJSON := p.json[n.Node]; ofJSON {
-			p.json[n.Node], _ = n.Property.(*ast.StringNode)
+		if !n.Optional {
+			p.member(node, n)
 		}
+	case *ast.ChainNode: // a ?. skips the rest of its chain, so only the last can become part of a field
+		if last, ok := n.Node.(*ast.MemberNode); ok && p.fields[last.Node] != nil {
+			p.member(node, last)
+		}
+	case *ast.MapNode:
+		p.table(node, n)
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
 			minusOne := &ast.IntegerNode{Value: -1}
@@ -77,20 +76,69 @@ func (p *patcher) Visit(node *ast.Node) {
 			call(node, n.Name, n.Arguments...)
 		}
 	case *ast.CallNode:
-		if _, method := n.Callee.(*ast.MemberNode); method {
-			call(node, "exact", n)
-		}
+		p.function(node, n)
 	}
 }
 
 func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
-	p.used[n.Value], p.texts[n] = true, slices.Contains(p.scope.Variables, n.Value)
+	p.used[n.Value], p.texts[n] = true, slices.Contains(p.scope.variables(), n.Value)
 	switch {
 	case n.Value == "$env":
 		p.err = &file.Error{Location: n.Location(), Message: "unknown name $env"}
-	case n.Value == jsonVariable && p.scope.JSON != "":
-		call(node, "parsed", &ast.IdentifierNode{Value: documentVariable})
-		p.json[*node] = nil
+	case n.Value == jsonVariable || n.Value == headersVariable:
+		call(node, n.Value, runner())
+		p.wholes[*node] = n.Value
+	}
+}
+
+func runner() ast.Node { return &ast.IdentifierNode{Value: runnerVariable} }
+
+// member turns json.a.b and headers.a into one call each, which reads only that part of the record.
+func (p *patcher) member(node *ast.Node, n *ast.MemberNode) {
+	name, named := n.Property.(*ast.StringNode)
+	var within decode.Path
+	switch outer := p.fields[n.Node]; {
+	case !named || n.Method:
+		return
+	case p.wholes[n.Node] == headersVariable:
+		call(node, "header", runner(), name)
+		return
+	case outer != nil && !outer.optional:
+		within = outer.path
+	case p.wholes[n.Node] != jsonVariable:
+		return
+	}
+	f := &field{path: append(slices.Clip(within), name.Value), optional: n.Optional}
+	call(node, "field", runner(), &ast.ConstantNode{Value: f})
+	p.fields[*node] = f
+}
+
+// table builds a map of known numbers or booleans, such as {"CREDIT": 1, "DEBIT": -1}, here and not for each record.
+func (p *patcher) table(node *ast.Node, n *ast.MapNode) {
+	table := map[string]any{}
+	for _, entry := range n.Pairs {
+		pair := entry.(*ast.PairNode)
+		name, named := pair.Key.(*ast.StringNode)
+		value := p.numbers[pair.Value]
+		if truth, ok := pair.Value.(*ast.BoolNode); ok {
+			value = truth.Value
+		}
+		if !named || value == nil || table[name.Value] != nil {
+			return
+		}
+		table[name.Value] = value
+	}
+	ast.Patch(node, &ast.ConstantNode{Value: table})
+}
+
+func (p *patcher) function(node *ast.Node, n *ast.CallNode) {
+	switch callee := n.Callee.(type) {
+	case *ast.MemberNode:
+		call(node, "exact", n)
+	case *ast.IdentifierNode:
+		if callee.Value == "decode" {
+			call(node, "decode", runner(), n.Arguments[0])
+		}
 	}
 }
 
@@ -147,7 +195,7 @@ func membership(node *ast.Node, n *ast.BinaryNode) {
 }
 
 func (p *patcher) orBlank(node ast.Node) ast.Node {
-	if n, ok := node.(*ast.IdentifierNode); ok && slices.Contains(p.scope.Blank, n.Value) {
+	if n, ok := node.(*ast.IdentifierNode); ok && slices.Contains(p.scope.Texts, n.Value) {
 		return &ast.BinaryNode{Operator: "??", Left: n, Right: &ast.StringNode{}}
 	}
 	return node

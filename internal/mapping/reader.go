@@ -1,0 +1,215 @@
+package mapping
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"bankbalance/internal/decode"
+	"bankbalance/internal/job/expression"
+	"bankbalance/internal/ledger"
+)
+
+// A Reader reads records by one Mapping. It serves one goroutine.
+type Reader struct {
+	mapping *Mapping
+	where   *expression.Runner
+	runners [ledger.PartCount]*expression.Runner // nil for a part that is read from the field of its name
+	top     *inspector
+	inner   []*inspector // of the objects from which the amount is read
+	headers *inspector
+
+	// Of the record in hand.
+	parts    ledger.Parts
+	suspects []suspect
+}
+
+// Reader returns a new reader.
+func (m *Mapping) Reader() *Reader {
+	r := &Reader{mapping: m, top: newInspector(m, decode.Path{"json"}), headers: newInspector(m, decode.Path{"headers"})}
+	if m.where != nil {
+		r.where = m.where.Runner()
+	}
+	for part, name := range ledger.PartNames {
+		if program := m.programs[name]; program != nil {
+			r.runners[part] = program.Runner()
+		}
+	}
+	for _, path := range m.amountObjects() {
+		r.inner = append(r.inner, newInspector(m, path))
+	}
+	return r
+}
+
+// Read sets tx to the record's transaction, and reports false if --where skips the record. tx is good until the next call or record.
+// An error that is no *ledger.Refusal, and wraps none, comes from the schema registry and may pass with time.
+func (r *Reader) Read(record *decode.Record, tx *ledger.Transaction) (counts bool, err error) {
+	if r.where != nil {
+		if passed, err := r.where.Test(record); !passed {
+			return false, refusal("--where", err)
+		}
+	}
+	if err := r.gather(record); err != nil {
+		return false, err
+	}
+	unreadable := r.readParts(record, tx)
+	if _, final := errors.AsType[*ledger.Refusal](unreadable); unreadable != nil && !final {
+		return false, unreadable
+	}
+	// A doubt comes before other faults, since its advice may mend them too.
+	if doubt := r.doubt(record, unreadable == nil && tx.Amount.Sign() > 0); doubt != nil {
+		return false, doubt
+	}
+	return unreadable == nil, unreadable
+}
+
+// gather takes the parts that stand in fields of their own names, and notes the fields that may raise a doubt.
+func (r *Reader) gather(record *decode.Record) error {
+	document, err := record.Document()
+	if err != nil {
+		return refusal("", err)
+	}
+	if document.Kind != decode.Object && r.runners[ledger.AmountPart] == nil {
+		return ledger.ErrNoObject
+	}
+	r.parts, r.suspects = ledger.Parts{}, r.suspects[:0]
+	var given [ledger.PartCount]bool
+	for i := range document.Fields {
+		field := &document.Fields[i]
+		meaning := r.top.meaning(i, field.Name)
+		if part := meaning.part; part != noPart {
+			if given[part] {
+				return refusal("", decode.GivenTwice(ledger.PartNames[part]))
+			}
+			given[part], r.parts[part] = true, field.Value
+		}
+		r.suspect(meaning, field.Value)
+	}
+	for _, object := range r.inner {
+		if err := r.gatherInner(record, object); err != nil {
+			return refusal("", err)
+		}
+	}
+	for i, h := range record.Headers {
+		r.suspect(r.headers.meaning(i, h.Key), decode.Value{Kind: decode.String, Text: h.Value})
+	}
+	return nil
+}
+
+func (r *Reader) gatherInner(record *decode.Record, object *inspector) error {
+	value, err := record.At(object.path[1:])
+	if err != nil || value.Kind != decode.Object {
+		return nil //nolint:nilerr // the amount's expression says whether it can do without this object
+	}
+	document, err := record.Open(value)
+	if err != nil {
+		return err
+	}
+	for i, field := range document.Fields {
+		r.suspect(object.meaning(i, field.Name), field.Value)
+	}
+	return nil
+}
+
+func (r *Reader) suspect(m *meaning, value decode.Value) {
+	for i := range m.signs {
+		if len(value.Text) > 0 && m.signs[i].shows(value) {
+			r.suspects = append(r.suspects, suspect{m.signs[i].kind, m.path, value.Text})
+		}
+	}
+}
+
+// readParts runs the expressions, and reads the transaction from all parts.
+func (r *Reader) readParts(record *decode.Record, tx *ledger.Transaction) (err error) {
+	for part, runner := range r.runners {
+		if runner == nil {
+			continue
+		}
+		if r.parts[part], err = runner.Value(record); err != nil {
+			return refusal("--map "+ledger.PartNames[part], err)
+		}
+	}
+	account := ledger.AccountOf(record.Key, r.parts[ledger.NamePart])
+	if r.runners[ledger.NamePart] != nil {
+		if account, err = ledger.ReadText(r.parts[ledger.NamePart], ledger.BadAccount, "account", ledger.MaxNameBytes); err != nil {
+			return err
+		}
+		if len(account) == 0 {
+			return &ledger.Refusal{Reason: ledger.BadAccount, Detail: "--map name gives this record no account"}
+		}
+	}
+	return tx.Read(account, &r.parts)
+}
+
+// refusal turns a final error of decoding, or of the flag's expression, into the ledger's.
+func refusal(flag string, err error) error {
+	if err == nil {
+		return nil
+	}
+	failure, final := errors.AsType[*decode.Error](err)
+	switch {
+	case !final:
+		return err
+	case failure.Reason == decode.BadExpression:
+		return &ledger.Refusal{Reason: decode.BadExpression, Detail: fmt.Sprintf("%s: %s", flag, failure.Detail)}
+	}
+	return &ledger.Refusal{Reason: ledger.Reason(failure.Reason), Detail: failure.Detail}
+}
+
+// A meaning is what a field's name says about it, under one Mapping.
+type meaning struct {
+	name  string
+	path  decode.Path
+	part  int    // which part of the transaction it is, or noPart
+	signs []sign // those that no flag settles
+}
+
+const noPart = -1
+
+// An inspector knows the meanings of the names in one object of the records.
+type inspector struct {
+	mapping *Mapping
+	path    decode.Path
+	known   map[string]*meaning
+	last    []*meaning // by position: most records have the same fields as the one before
+}
+
+func newInspector(m *Mapping, path decode.Path) *inspector {
+	return &inspector{mapping: m, path: path, known: map[string]*meaning{}}
+}
+
+// Names beyond these bounds are looked at anew each time.
+const maxKnownNames, maxKnownNameBytes = 1000, 100
+
+func (in *inspector) meaning(position int, name []byte) *meaning {
+	if position < len(in.last) && in.last[position].name == string(name) {
+		return in.last[position]
+	}
+	m := in.known[string(name)]
+	if m == nil {
+		m = in.learn(string(name))
+	}
+	if position < len(in.last) {
+		in.last[position] = m
+	} else if position < maxKnownNames {
+		in.last = append(in.last, m)
+	}
+	return m
+}
+
+func (in *inspector) learn(name string) *meaning {
+	m := &meaning{name: name, path: append(slices.Clip(in.path), name), part: noPart}
+	topLevel := slices.Equal(in.path, decode.Path{"json"})
+	part := slices.IndexFunc(ledger.PartNames[:], func(part string) bool { return strings.EqualFold(part, name) })
+	if topLevel && part >= 0 && in.mapping.programs[ledger.PartNames[part]] == nil && !in.mapping.ignores(m.path) {
+		m.part = part
+	}
+	m.signs = slices.DeleteFunc(signsOf(m.path), func(s sign) bool {
+		return (m.part != noPart && s.kind != Account) || in.mapping.settles(s.kind, m.path)
+	})
+	if len(in.known) < maxKnownNames && len(name) <= maxKnownNameBytes {
+		in.known[name] = m
+	}
+	return m
+}

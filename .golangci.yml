@@ -114,7 +114,7 @@ linters:
         inspect:
           files: ["**/internal/inspect/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/cli, bankbalance/internal/kafka, bankbalance/internal/stream]
+          allow: [bankbalance/internal/cli, bankbalance/internal/decode, bankbalance/internal/kafka, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: these tools know no money }
         cli:

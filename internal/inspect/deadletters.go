@@ -3,8 +3,10 @@ package inspect
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"maps"
@@ -13,8 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"encoding/json/jsontext"
-
+	"bankbalance/internal/decode"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream"
@@ -30,7 +31,23 @@ type DeadLetter struct {
 	Timestamp string `json:"timestamp,omitempty"`
 	Truncated bool   `json:"truncated"`
 
-	key, value []byte
+	key, value   []byte
+	schemaHeader []byte
+	decoded      []byte // the value as JSON, if it has a schema and fits it
+}
+
+// Decoded returns a visitor that decodes each dead letter's value before it passes the letter on.
+func Decoded(ctx context.Context, decoder *decode.Decoder, visit func(DeadLetter) error) func(DeadLetter) error {
+	values := translator{decoder: decoder, patience: kafka.DefaultTimeout}
+	return func(letter DeadLetter) (err error) {
+		if !letter.Truncated {
+			letter.decoded, err = values.translate(ctx, letter.value, letter.schemaHeader)
+		}
+		if err != nil && !isFinal(err) {
+			return err
+		}
+		return visit(letter)
+	}
 }
 
 // ReadDeadLetters visits the committed dead letters of the job with that group, up to the topic's present end.
@@ -86,7 +103,7 @@ func newDeadLetter(record *kafka.Record) DeadLetter {
 	letter := DeadLetter{
 		Reason: cmp.Or(headers["reason"], "unknown"), Detail: headers["detail"],
 		Topic: headers["topic"], Partition: whole("partition"), Offset: whole("offset"),
-		key: record.Key, value: record.Value,
+		key: record.Key, value: record.Value, schemaHeader: lastHeader(record, decode.ValueSchemaHeader),
 	}
 	_, letter.Truncated = headers["truncated"]
 	if millis := whole("timestamp"); millis >= 0 {
@@ -108,7 +125,13 @@ func (d DeadLetter) String() string {
 func (d DeadLetter) FullJSON() []byte {
 	object, _ := json.Marshal(d) // it has only strings, numbers and a bool
 	object = appendBytesField(append(object[:len(object)-1], ','), "key", d.key)
-	return append(appendBytesField(append(object, ','), "value", d.value), '}')
+	object = appendBytesField(append(object, ','), "value", d.value)
+	if d.decoded != nil {
+		decoded := jsontext.Value(d.decoded).Clone()
+		_ = decoded.Compact() // the decoder has checked it
+		object = append(append(object, `,"json":`...), decoded...)
+	}
+	return append(object, '}')
 }
 
 // CorrectableJSON is the refused value as one line for `producer send`, which makes the key from `name`.
@@ -121,6 +144,9 @@ func (d DeadLetter) CorrectableJSON() []byte {
 		line = append(appendBytesField(line, "key", d.key), ',')
 	case len(d.key) > 0:
 		line = append(appendBytesField(line, "name", d.key), ',')
+	}
+	if d.decoded != nil {
+		d.value = d.decoded
 	}
 	if withFields, ok := appendFields(line, d.value, len(d.key) > 0); ok && utf8.Valid(d.key) && !d.Truncated {
 		return append(bytes.TrimSuffix(withFields, []byte{','}), '}')

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bankbalance/internal/cli"
+	"bankbalance/internal/decode"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 )
@@ -32,6 +33,8 @@ type TailOptions struct {
 	PrintKey      bool
 	KeySeparator  string
 	Escape        bool // for a terminal
+	// Decoder turns keys and values that have a schema into JSON. With nil, all are printed as they are.
+	Decoder *decode.Decoder
 }
 
 // errDone ends a tail that has printed all that was asked for.
@@ -48,11 +51,14 @@ type tail struct {
 	next    map[kafka.Partition]int64
 	printed int64
 	lines   []byte
+
+	translator translator
+	warned     map[string]bool // the reasons for which records could not be decoded
 }
 
 // Tail writes a topic's committed records to out, one to a line, until the options or ctx end it.
 func Tail(ctx context.Context, client *kafka.Client, options TailOptions, out io.Writer) error {
-	t := &tail{TailOptions: options, client: client, out: out}
+	t := &tail{TailOptions: options, client: client, out: out, translator: translator{decoder: options.Decoder}, warned: map[string]bool{}}
 	if t.Group != "" {
 		if err := refuseJobGroup(client, t.Group); err != nil {
 			return err
@@ -171,7 +177,7 @@ func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
 				return err
 			}
 		case <-reader.Ready():
-			if err := t.printArrivals(reader); errors.Is(err, read.ErrOutOfRange) {
+			if err := t.printArrivals(ctx, reader); errors.Is(err, read.ErrOutOfRange) {
 				return nil
 			} else if err != nil {
 				return err
@@ -192,17 +198,21 @@ func (t *tail) done() bool {
 	return t.full() || (t.ExitAtEnd && !slices.ContainsFunc(slices.Collect(maps.Keys(t.next)), unfinished))
 }
 
-func (t *tail) printArrivals(reader *read.Reader) error {
+func (t *tail) printArrivals(ctx context.Context, reader *read.Reader) error {
 	chunks, err := reader.Take()
 	for i := range chunks {
 		p := chunks[i].Partition
-		next := t.format(&chunks[i])
+		next, interrupted := t.format(ctx, &chunks[i])
 		if len(t.lines) > 0 {
 			if _, err := t.out.Write(t.lines); err != nil {
 				return err
 			}
 		}
-		if t.next[p] = next; t.atEnd(p) {
+		t.next[p] = next
+		if interrupted != nil {
+			return interrupted
+		}
+		if t.atEnd(p) {
 			reader.Pause(p, true)
 		}
 	}
@@ -210,10 +220,11 @@ func (t *tail) printArrivals(reader *read.Reader) error {
 }
 
 // format puts the wanted records of a chunk into t.lines, and returns the offset after them.
-func (t *tail) format(chunk *read.Chunk) (next int64) {
+// It fails, and stops early, if ctx ends while it waits for the schema registry.
+func (t *tail) format(ctx context.Context, chunk *read.Chunk) (next int64, err error) {
 	t.lines = t.lines[:0]
 	if t.full() || t.atEnd(chunk.Partition) {
-		return t.next[chunk.Partition]
+		return t.next[chunk.Partition], nil
 	}
 	next = chunk.Next
 	if t.ExitAtEnd {
@@ -224,15 +235,55 @@ func (t *tail) format(chunk *read.Chunk) (next int64) {
 			break
 		}
 		if t.full() {
-			return record.Offset
+			return record.Offset, nil
 		}
-		if t.PrintKey {
-			t.lines = append(t.appendField(t.lines, record.Key), t.KeySeparator...)
+		if err := t.addLine(ctx, record); err != nil {
+			return record.Offset, err
 		}
-		t.lines = append(t.appendField(t.lines, record.Value), '\n')
 		t.printed++
 	}
-	return next
+	return next, nil
+}
+
+// addLine adds nothing if it fails.
+func (t *tail) addLine(ctx context.Context, record *kafka.Record) error {
+	lines := t.lines
+	if t.PrintKey {
+		key, err := t.readable(ctx, record.Key, lastHeader(record, decode.KeySchemaHeader))
+		if err != nil {
+			return err
+		}
+		lines = append(t.appendField(lines, key), t.KeySeparator...)
+	}
+	value, err := t.readable(ctx, record.Value, lastHeader(record, decode.ValueSchemaHeader))
+	if err != nil {
+		return err
+	}
+	t.lines = append(t.appendField(lines, value), '\n')
+	return nil
+}
+
+// readable returns a key or value as JSON if it has a schema and fits it, and otherwise as it is.
+func (t *tail) readable(ctx context.Context, raw, schemaHeader []byte) ([]byte, error) {
+	if t.Decoder == nil {
+		return raw, nil
+	}
+	text, err := t.translator.translate(ctx, raw, schemaHeader)
+	if text != nil {
+		return text, nil
+	}
+	if err == nil {
+		return raw, nil
+	}
+	refusal, final := errors.AsType[*decode.Error](err)
+	if !final {
+		return nil, err
+	}
+	if !t.warned[refusal.Reason] {
+		t.warned[refusal.Reason] = true
+		slog.Warn("records that cannot be decoded are printed as they are", "reason", refusal.Reason, "first", refusal.Detail)
+	}
+	return raw, nil
 }
 
 func (t *tail) appendField(line, field []byte) []byte {

@@ -39,7 +39,7 @@ func (a *audit) checkJob(p *stream.Position) error {
 		return fmt.Errorf("the group %s works with --input-topic %.250s --output-topic %.250s", a.Group, p.Inputs[0].Name, p.Output.Name)
 	}
 	for was, now := range map[stream.TopicID]kafka.Topic{p.Inputs[0]: a.input, p.Output: a.output, p.Repartition: a.repartition} {
-		if was.ID != now.ID || now.Partitions == 0 {
+		if !kafka.SameID(was.ID, now.ID) || now.Partitions == 0 {
 			return fmt.Errorf("the topic %s that the job worked with has been deleted", was.Name)
 		}
 	}

@@ -142,11 +142,12 @@ func drainedPartitions(
 	ctx, cancel := context.WithTimeout(ctx, kafka.DefaultTimeout)
 	defer cancel()
 	reader := read.NewReader(client.Fork(ctx), read.Options{})
+	defer reader.Close()
 	undecided, drained := map[kafka.Partition]bool{}, map[kafka.Partition]bool{}
 	for p, end := range log.highWatermark {
 		if at, committed := offsets[p]; committed && at.Offset >= log.start[p] && at.Offset < end && end == log.stableEnd[p] {
 			undecided[p] = true
-			reader.Add(topics[p.Topic], p.Index, at.Offset)
+			reader.Add(topics[p.Topic], p.Index, at.Offset, kafka.UnknownEpoch)
 		}
 	}
 	for len(undecided) > 0 {
@@ -156,8 +157,8 @@ func drainedPartitions(
 			break
 		}
 		for _, chunk := range chunks {
-			if p := chunk.Partition; undecided[p] && (len(chunk.Batches) > 0 || chunk.Next >= log.highWatermark[p]) {
-				drained[p] = len(chunk.Batches) == 0
+			if p := chunk.Partition; undecided[p] && (len(chunk.Batches) > 0 || chunk.Stuck != nil || chunk.Next >= log.highWatermark[p]) {
+				drained[p] = len(chunk.Batches) == 0 && chunk.Stuck == nil
 				delete(undecided, p)
 				reader.Pause(p, true)
 			}

@@ -48,9 +48,10 @@ type tail struct {
 	// atStart are the edges when the tail began. Partitions that came later have none, and are new throughout.
 	atStart edges
 	// next is the offset after all that has been written to out, for each partition being read.
-	next    map[kafka.Partition]int64
-	printed int64
-	lines   []byte
+	next     map[kafka.Partition]int64
+	printed  int64
+	lines    []byte
+	patience read.Patience
 
 	translator translator
 	warned     map[string]bool // the reasons for which records could not be decoded
@@ -112,7 +113,7 @@ func (t *tail) findTopic(ctx context.Context) error {
 func (t *tail) refreshTopic() (grown bool, err error) {
 	err = t.client.Persist(func() error {
 		topics, err := t.client.Topics(t.Topic)
-		if now := topics[t.Topic]; now.Partitions > t.topic.Partitions && (t.topic.ID == "" || t.topic.ID == now.ID) {
+		if now := topics[t.Topic]; now.Partitions > t.topic.Partitions && (t.topic.ID == "" || kafka.SameID(t.topic.ID, now.ID)) {
 			t.topic, grown = now, true
 		}
 		return err
@@ -160,7 +161,7 @@ func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
 	defer reader.Close()
 	for p, offset := range t.next {
 		if !t.atEnd(p) {
-			reader.Add(t.topic, p.Index, offset)
+			reader.Add(t.topic, p.Index, offset, kafka.UnknownEpoch)
 		}
 	}
 	ticks := time.NewTicker(tailTick)
@@ -177,7 +178,7 @@ func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
 				return err
 			}
 		case <-reader.Ready():
-			if err := t.printArrivals(ctx, reader); errors.Is(err, read.ErrOutOfRange) {
+			if err := t.printArrivals(ctx, reader); kafka.IsAny(err, read.ErrOutOfRange, read.ErrDiverged) {
 				return nil
 			} else if err != nil {
 				return err
@@ -202,6 +203,9 @@ func (t *tail) printArrivals(ctx context.Context, reader *read.Reader) error {
 	chunks, err := reader.Take()
 	for i := range chunks {
 		p := chunks[i].Partition
+		if err := t.patience.Bear(chunks[i].Stuck); err != nil && !t.atEnd(p) {
+			return err
+		}
 		next, interrupted := t.format(ctx, &chunks[i])
 		if len(t.lines) > 0 {
 			if _, err := t.out.Write(t.lines); err != nil {

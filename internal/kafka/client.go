@@ -1,15 +1,16 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"log/slog"
+	"fmt"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // DefaultTimeout is a Client's patience unless it is given another.
@@ -22,24 +23,39 @@ type Client struct {
 	// Timeout bounds one request, and the retries of one call. Set it before the first call.
 	Timeout time.Duration
 
-	ctx    context.Context
-	cancel context.CancelFunc
-	config Config
-	routes *routes
+	ctx       context.Context
+	cancel    context.CancelFunc
+	config    Config
+	routes    *routes
+	throttles *throttles
 
 	mu    sync.Mutex
-	conns map[string]*connection
+	lines map[lineKey]*line
+}
+
+// A line lets callers take turns on one connection. They wait on a channel: a wait for
+// sarama's mutex could not be interrupted, and would stop the clock of testing/synctest.
+type line struct {
+	turn chan struct{}              // full while a caller has the connection
+	conn atomic.Pointer[connection] // nil until the first call, and after a failure
+}
+
+// Records are written on a line of their own. A broker reads nothing from a connection that it throttles, not even a commit.
+type lineKey struct {
+	addr    string
+	writing bool
 }
 
 // Connect returns a Client that lives until ctx ends or it is closed.
 func Connect(ctx context.Context, config Config) *Client {
-	return (&Client{Timeout: DefaultTimeout, config: config, routes: newRoutes()}).Fork(ctx)
+	shared := &Client{Timeout: DefaultTimeout, config: config, routes: newRoutes(), throttles: &throttles{until: map[kmsg.Key]time.Time{}}}
+	return shared.Fork(ctx)
 }
 
 // Fork returns a Client with connections of its own, which lives until ctx ends or it is closed.
 func (c *Client) Fork(ctx context.Context) *Client {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Client{Timeout: c.Timeout, ctx: ctx, cancel: cancel, config: c.config, routes: c.routes, conns: map[string]*connection{}}
+	return &Client{Timeout: c.Timeout, ctx: ctx, cancel: cancel, config: c.config, routes: c.routes, throttles: c.throttles, lines: map[lineKey]*line{}}
 }
 
 // Context ends when the Client does.
@@ -48,47 +64,97 @@ func (c *Client) Context() context.Context { return c.ctx }
 // Close drops the connections.
 func (c *Client) Close() { c.cancel() }
 
-// WaitForBrokers returns once a broker answers.
-func (c *Client) WaitForBrokers() error { return c.persist(0, c.probeBrokers) }
+// At makes one of sarama's calls on the broker at addr. It never repeats a request.
+func (c *Client) At(addr string, call func(*sarama.Broker) error) error {
+	return c.onLine(lineKey{addr: addr}, func(conn *connection) error {
+		defer func() { conn.lastUsed = time.Now() }()
+		return call(conn.broker)
+	})
+}
 
-// Persist repeats a harmless call for as long as the Client lives, unless that cannot help. It logs once the wait is more than a hiccup.
-func (c *Client) Persist(call func() error) error { return c.persist(time.Second, call) }
-
-func (c *Client) persist(quietFor time.Duration, call func() error) error {
-	const logEvery = 30 * time.Second
-	logAt, logged := time.Now().Add(quietFor), false
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		err := call()
-		if err == nil && logged {
-			slog.Info("Kafka is reachable")
+// Request sends req once to the broker at addr, as soon as quotas allow. Its version is lowered to the broker's, but not below oldest.
+func (c *Client) Request(addr string, req kmsg.Request, oldest int16) (res kmsg.Response, err error) {
+	kind := kmsg.Key(req.Key())
+	c.Sleep(time.Until(c.ThrottledUntil(kind)))
+	err = c.onLine(lineKey{addr, kind == kmsg.Produce}, func(conn *connection) error {
+		res, err = conn.roundTrip(req, oldest, c.config.id(), c.Timeout)
+		if c.config.login == nil { // with a login, it takes pings to renew that
+			conn.lastUsed = time.Now()
 		}
-		if err == nil || Permanent(err) || IsAny(err, refusals...) || c.ctx.Err() != nil {
-			return err
-		}
-		if !time.Now().Before(logAt) {
-			logAt, logged = time.Now().Add(logEvery), true
-			slog.Warn("waiting for Kafka", "address", strings.Join(c.config.Brokers, ","), "error", err)
-		}
-		c.sleep(pause)
+		return err
+	})
+	if err == nil {
+		c.throttles.note(addr, res)
 	}
+	return res, err
+}
+
+func (c *Client) onLine(key lineKey, call func(*connection) error) error {
+	c.mu.Lock()
+	if c.lines[key] == nil {
+		c.lines[key] = &line{turn: make(chan struct{}, 1)}
+	}
+	l := c.lines[key]
+	c.mu.Unlock()
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+	conn, err := c.open(l, key.addr)
+	if err == nil {
+		err = call(conn)
+	}
+	if conn != nil && !inStep(err) {
+		l.conn.Swap(nil).close()
+	}
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(c.ctx.Err(), fmt.Errorf("broker %s: %w", key.addr, err))
+}
+
+// open tests a connection that has been idle, and replaces it if it is gone. Brokers and firewalls
+// close idle connections, and a commit that found this out could not be sent again.
+func (c *Client) open(l *line, addr string) (*connection, error) {
+	const testAfter = time.Second
+	if err := c.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if conn := l.conn.Load(); conn != nil {
+		if time.Since(conn.lastUsed) < testAfter || conn.ping() == nil {
+			return conn, nil
+		}
+		conn.close()
+	}
+	conn, err := dial(c.ctx, c.config, addr, c.Timeout)
+	l.conn.Store(conn)
+	return conn, err
 }
 
 // AnyBroker runs call on one broker after another until one answers.
 func (c *Client) AnyBroker(call func(*sarama.Broker) error) error {
+	var open []string
+	c.mu.Lock()
+	for key, l := range c.lines {
+		if !key.writing && l.conn.Load() != nil {
+			open = append(open, key.addr)
+		}
+	}
+	c.mu.Unlock()
 	var first error
 	tried := map[string]bool{}
-	for _, addr := range slices.Concat(c.connected(), c.config.Brokers, c.routes.addresses()) {
+	for _, addr := range slices.Concat(open, c.config.Brokers, c.routes.addresses()) {
 		if tried[addr] {
 			continue
 		}
 		tried[addr] = true
 		err := c.At(addr, call)
-		if _, answered := errors.AsType[sarama.KError](err); err == nil || answered || Permanent(err) {
+		if inStep(err) || Permanent(err) {
 			return err
 		}
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return first
 }

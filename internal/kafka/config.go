@@ -99,15 +99,14 @@ func brokerAddress(text string) (string, error) {
 // The switch is a global of go-metrics, which sarama reads on many goroutines.
 var turnOffGoMetrics = sync.OnceFunc(func() { metrics.UseNilMetrics = true })
 
+func (c Config) id() string { return cmp.Or(c.clientID, defaultClientID) }
+
 // sarama returns a fresh configuration, which the caller may change.
 func (c Config) sarama() *sarama.Config {
 	turnOffGoMetrics()
 	config := sarama.NewConfig()
-	config.ClientID = cmp.Or(c.clientID, defaultClientID)
-	config.Version = sarama.V4_0_0_0 // negotiation only lowers it
-	config.Metadata.AllowAutoTopicCreation = false
-	config.Net.TLS.Enable = c.tls != nil
-	config.Net.TLS.Config = c.tls
+	config.ClientID = c.id()
+	config.Version = sarama.V3_8_0_0 // from 3.9 on, sarama opens with a request on which some servers hang up
 	if c.login != nil {
 		c.login.apply(config)
 	}

@@ -47,8 +47,8 @@ func TestLoginInBothDialects(t *testing.T) {
 			testkit.Must(t, err)
 			got := config.sarama()
 			testkit.Must(t, got.Validate())
-			if sasl := got.Net.SASL; !got.Net.TLS.Enable || !sasl.Enable || sasl.Mechanism != "SCRAM-SHA-512" || sasl.User != "alice" || sasl.Password != c.password {
-				t.Errorf("TLS %v, SASL %+v", got.Net.TLS.Enable, sasl)
+			if sasl := got.Net.SASL; config.tls == nil || !sasl.Enable || sasl.Mechanism != "SCRAM-SHA-512" || sasl.User != "alice" || sasl.Password != c.password {
+				t.Errorf("TLS %v, SASL %+v", config.tls != nil, sasl)
 			}
 			if printed := fmt.Sprintf("%+v", config); strings.Contains(printed, c.password) {
 				t.Errorf("a printed Config shows the password: %s", printed)

@@ -3,127 +3,130 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"sync/atomic"
+	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A connection carries one request at a time to one broker. Callers wait for their turn on a channel:
-// a wait for sarama's mutex could not be interrupted, and would stop the clock of testing/synctest.
+// A connection is one socket to a broker, for one caller at a time.
+//
+// sarama logs in on it, and makes most requests. Those that carry records or leader epochs go through roundTrip:
+// sarama cannot send a reader's epochs, unpacks a whole answer at once, and fails all of it for one corrupt batch.
 type connection struct {
-	turn   chan struct{}  // full while a caller owns broker
-	broker *sarama.Broker // nil until the first call, and after a failure
-	untie  func() bool    // keeps the Client's end from closing broker
-	up     atomic.Bool
+	broker      *sarama.Broker
+	socket      net.Conn
+	untie       func() bool     // keeps the context's end from closing the connection
+	versions    map[int16]int16 // the broker's highest for each kind of request; nil until the first ping
+	lastUsed    time.Time
+	correlation int32
+	request     []byte
 }
 
-// At runs one call on the broker at addr. It never repeats a request.
-func (c *Client) At(addr string, call func(*sarama.Broker) error) error {
-	conn := c.connection(addr)
-	select {
-	case conn.turn <- struct{}{}:
-		defer func() { <-conn.turn }()
-	case <-c.ctx.Done():
-		return c.ctx.Err()
+// dial returns a connection that is logged in. It is closed when ctx ends, which also interrupts a request.
+func dial(ctx context.Context, config Config, addr string, timeout time.Duration) (*connection, error) {
+	dialing, cancel := context.WithTimeout(ctx, min(timeout, DefaultTimeout))
+	defer cancel()
+	if config.Dial == nil {
+		config.Dial = new(net.Dialer).DialContext
 	}
-	err := c.open(conn, addr)
-	if err == nil {
-		err = call(conn.broker)
-	}
-	if err == nil {
-		return nil
-	}
-	if c.ctx.Err() != nil {
-		return c.ctx.Err()
-	}
-	if _, answered := errors.AsType[sarama.KError](err); !answered && conn.broker != nil {
-		conn.untie()
-		_ = conn.broker.Close()
-		conn.broker = nil
-		conn.up.Store(false)
-	}
-	return fmt.Errorf("broker %s: %w", addr, err)
-}
-
-func (c *Client) connection(addr string) *connection {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.conns[addr] == nil {
-		c.conns[addr] = &connection{turn: make(chan struct{}, 1)}
-	}
-	return c.conns[addr]
-}
-
-// connected lists the brokers to which a connection is open.
-func (c *Client) connected() (addrs []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for addr, conn := range c.conns {
-		if conn.up.Load() {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
-func (c *Client) open(conn *connection, addr string) error {
-	if conn.broker != nil {
-		return nil
-	}
-	broker, err := handshake(addr, c.connConfig())
+	socket, err := config.Dial(dialing, "tcp", addr)
 	if err != nil {
+		return nil, err
+	}
+	c := &connection{broker: sarama.NewBroker(addr), socket: socket, lastUsed: time.Now()}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	if config.tls != nil {
+		settings := config.tls.Clone()
+		settings.ServerName, _, _ = net.SplitHostPort(addr)
+		encrypted := tls.Client(socket, settings)
+		c.socket, err = encrypted, encrypted.HandshakeContext(dialing)
+	}
+	if err == nil {
+		err = c.logIn(config.sarama(), timeout)
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	c.untie = context.AfterFunc(ctx, func() { _, _ = socket.Close(), c.broker.Close() })
+	return c, nil
+}
+
+func (c *connection) logIn(config *sarama.Config, timeout time.Duration) error {
+	config.Net.ReadTimeout, config.Net.WriteTimeout = timeout, timeout
+	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, c
+	if err := c.broker.Open(config); err != nil {
 		return err
 	}
-	conn.broker, conn.untie = broker, context.AfterFunc(c.ctx, func() { _ = broker.Close() })
-	conn.up.Store(true)
+	if up, err := c.broker.Connected(); !up {
+		return cmp.Or(err, sarama.ErrNotConnected)
+	}
 	return nil
 }
 
-// handshake dials, agrees on versions and logs in.
-func handshake(addr string, config *sarama.Config) (*sarama.Broker, error) {
-	broker := sarama.NewBroker(addr)
-	if err := broker.Open(config); err != nil {
-		return nil, err
-	}
-	if up, err := broker.Connected(); !up {
-		return nil, cmp.Or[error](err, sarama.ErrNotConnected)
-	}
-	return broker, nil
+// Dial hands sarama the socket.
+func (c *connection) Dial(_, _ string) (net.Conn, error) { return c.socket, nil }
+
+func (c *connection) close() {
+	c.untie()
+	_ = c.broker.Close()
 }
 
-func (c *Client) connConfig() *sarama.Config {
-	config := c.config.sarama()
-	config.Net.ReadTimeout, config.Net.WriteTimeout = c.Timeout, c.Timeout
-	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, dialer{c}
-	return config
-}
-
-// A dialer ties sockets to the Client's context: sarama has no other way to interrupt a request.
-type dialer struct{ client *Client }
-
-func (d dialer) Dial(network, addr string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(d.client.ctx, min(d.client.Timeout, DefaultTimeout))
-	defer cancel()
-	dial := d.client.config.Dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	socket, err := dial(ctx, network, addr)
+// ping makes the one request that is always harmless. sarama renews a login that is about to expire before it.
+func (c *connection) ping() error {
+	res, err := c.broker.ApiVersions(&sarama.ApiVersionsRequest{})
 	if err != nil {
+		return err
+	}
+	c.versions, c.lastUsed = map[int16]int16{}, time.Now()
+	for _, api := range res.ApiKeys {
+		c.versions[api.ApiKey] = api.MaxVersion
+	}
+	return nil
+}
+
+// roundTrip sends req in its version, which must not be a flexible one, or in a lower one down to oldest.
+func (c *connection) roundTrip(req kmsg.Request, oldest int16, clientID string, timeout time.Duration) (kmsg.Response, error) {
+	if c.versions == nil {
+		if err := c.ping(); err != nil {
+			return nil, err
+		}
+	}
+	req.SetVersion(min(req.GetVersion(), c.versions[req.Key()]))
+	if err := NeedVersion(kmsg.NameForKey(req.Key()), req.GetVersion(), oldest); err != nil {
 		return nil, err
 	}
-	return tiedSocket{socket, context.AfterFunc(d.client.ctx, func() { _ = socket.Close() })}, nil
+	c.correlation++
+	c.request = kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(c.request[:0], req, c.correlation)
+	_ = c.socket.SetDeadline(time.Now().Add(timeout)) // it fails only on a closed socket, as the write then does
+	if _, err := c.socket.Write(c.request); err != nil {
+		return nil, err
+	}
+	var header [8]byte // the size of all that follows it, and the correlation id
+	if _, err := io.ReadFull(c.socket, header[:]); err != nil {
+		return nil, err
+	}
+	size, correlation := int32(binary.BigEndian.Uint32(header[:])), int32(binary.BigEndian.Uint32(header[4:]))
+	if size < 4 || size > sarama.MaxResponseSize || correlation != c.correlation {
+		return nil, fmt.Errorf("request %d got an answer of %d bytes to request %d", c.correlation, size, correlation)
+	}
+	body := make([]byte, size-4)
+	if _, err := io.ReadFull(c.socket, body); err != nil {
+		return nil, err
+	}
+	res := req.ResponseKind()
+	return res, res.ReadFrom(body)
 }
 
-type tiedSocket struct {
-	net.Conn
-	untie func() bool
-}
-
-func (s tiedSocket) Close() error {
-	s.untie()
-	return s.Conn.Close()
+// inStep reports whether a connection can go on after err, because that was the broker's answer.
+func inStep(err error) bool {
+	_, answered := errors.AsType[sarama.KError](err)
+	return err == nil || answered
 }

@@ -3,8 +3,8 @@ package kafka
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -14,22 +14,20 @@ var (
 	ErrTwin error = sarama.ErrFencedInstancedId
 	// ErrOtherProtocol means that the group has members of another kind of application.
 	ErrOtherProtocol error = sarama.ErrInconsistentGroupProtocol
-	// ErrOffsetsPending means that an open transaction holds offsets of the partitions asked for.
-	ErrOffsetsPending error = sarama.ErrUnstableOffsetCommit
+	// ErrRebalancing means that the group is on its way to a new generation, and that the present one still holds.
+	ErrRebalancing error = sarama.ErrRebalanceInProgress
 
-	errOldBroker  = errors.New("the broker is older than Kafka 3.0, which is the oldest supported")
 	errIncomplete = sarama.ErrIncompleteResponse
 )
 
 // permanent lists the errors that only a change of settings cures.
 var permanent = []error{
-	errOldBroker, sarama.ErrUnsupportedForMessageFormat, sarama.ErrDecompressedBatchTooLarge,
 	sarama.ErrSASLAuthenticationFailed, sarama.ErrUnsupportedSASLMechanism, sarama.ErrIllegalSASLState,
 	sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed,
 	sarama.ErrClusterAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed,
 	sarama.ErrInvalidTopic, sarama.ErrInvalidGroupId, sarama.ErrInvalidPartitions, sarama.ErrInvalidConfig,
 	sarama.ErrPolicyViolation, sarama.ErrInvalidSessionTimeout, sarama.ErrInvalidTransactionTimeout,
-	sarama.ErrUnsupportedVersion,
+	sarama.ErrUnsupportedVersion, sarama.ErrUnsupportedForMessageFormat,
 }
 
 // refusals are the answers to a batch that sending it again cannot change, beside the Permanent ones.
@@ -49,7 +47,7 @@ func Permanent(err error) bool {
 
 // GenerationEnded reports whether err tells a member to join its group again.
 func GenerationEnded(err error) bool {
-	return IsAny(err, sarama.ErrRebalanceInProgress, sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId)
+	return IsAny(err, ErrRebalancing, sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId)
 }
 
 // IsAny reports whether err is one of the targets.
@@ -65,42 +63,10 @@ func Check(code sarama.KError) error {
 	return code
 }
 
-// Pauses start short, since most refusals are for the millisecond in which a commit's markers are written.
-const (
-	minPause = 250 * time.Microsecond
-	maxPause = 250 * time.Millisecond
-)
-
-// Retry repeats a harmless call, with fresh routes, until it succeeds or the Client's patience ends.
-func (c *Client) Retry(call func() error) error {
-	return c.RetryIf(func(err error) bool { return !Permanent(err) }, call)
-}
-
-// RetryIf is Retry for the errors that again accepts.
-func (c *Client) RetryIf(again func(error) bool, call func() error) error {
-	deadline := time.Now().Add(c.Timeout)
-	for pause := minPause; ; pause = min(pause*3/2, maxPause) {
-		err := call()
-		if err == nil || !again(err) || time.Now().After(deadline) {
-			return err
-		}
-		if c.sleep(pause); c.ctx.Err() != nil {
-			return c.ctx.Err()
-		}
+// NeedVersion refuses a request whose version had to be lowered so far that exactly-once would no longer hold.
+func NeedVersion(request string, version, oldest int16) error {
+	if version >= oldest {
+		return nil
 	}
-}
-
-func (c *Client) sleep(d time.Duration) {
-	select {
-	case <-c.ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// Signal fills a channel of one slot, unless it is full.
-func Signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	return fmt.Errorf("exactly-once needs version %d of the request %s, which Kafka has since 2.5 at the latest: %w", oldest, request, sarama.ErrUnsupportedVersion)
 }

@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // An Edge is a place in a partition's log.
@@ -20,43 +22,65 @@ const (
 	HighWatermark
 )
 
-// Offsets asks the partitions' leaders where the edge lies.
-func (c *Client) Offsets(edge Edge, partitions ...Partition) (map[Partition]int64, error) {
+// Offsets asks the partitions' leaders where the edge lies, with one request to each broker.
+// Beside an error, it returns the offsets that it has got.
+func (c *Client) Offsets(edge Edge, partitions ...Partition) (offsets map[Partition]int64, err error) {
+	err = c.Retry(func() (err error) {
+		offsets, err = c.OffsetsOnce(edge, partitions...)
+		return err
+	})
+	return offsets, err
+}
+
+// OffsetsOnce is Offsets without retries.
+func (c *Client) OffsetsOnce(edge Edge, partitions ...Partition) (map[Partition]int64, error) {
+	const isolationSince = 2
 	var mu sync.Mutex
 	offsets := map[Partition]int64{}
-	ask := func(conn *sarama.Broker, led []Partition) error {
-		res, err := conn.GetAvailableOffsets(offsetRequest(edge, led))
+	err := c.AtLeaders(partitions, func(addr string, led []Partition) error {
+		res, err := c.Request(addr, c.offsetRequest(edge, led), isolationSince)
 		if err != nil {
 			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for _, p := range led {
-			block := res.GetBlock(p.Topic, p.Index)
-			if block == nil {
-				return errIncomplete
+		for _, topic := range res.(*kmsg.ListOffsetsResponse).Topics {
+			for _, answer := range topic.Partitions {
+				p := Partition{topic.Topic, answer.Partition}
+				if answer.ErrorCode == 0 {
+					offsets[p] = answer.Offset
+				} else {
+					err = p.Wrap(sarama.KError(answer.ErrorCode))
+				}
 			}
-			if err := Check(block.Err); err != nil {
-				return p.Wrap(err)
-			}
-			offsets[p] = block.Offset
 		}
-		return nil
+		return err
+	})
+	for _, p := range partitions {
+		if _, answered := offsets[p]; !answered {
+			return offsets, cmp.Or(err, errIncomplete)
+		}
 	}
-	return offsets, c.Retry(func() error { return c.AtLeaders(partitions, ask) })
+	return offsets, nil
 }
 
-func offsetRequest(edge Edge, partitions []Partition) *sarama.OffsetRequest {
+func (c *Client) offsetRequest(edge Edge, partitions []Partition) *kmsg.ListOffsetsRequest {
 	// From version 5, a new leader whose watermark may trail the old one's refuses to answer.
-	req, at := &sarama.OffsetRequest{Version: 5}, sarama.OffsetNewest
+	req, at := &kmsg.ListOffsetsRequest{Version: 5, ReplicaID: -1}, sarama.OffsetNewest
 	if edge == LogStart {
 		at = sarama.OffsetOldest
 	}
 	if edge == StableEnd {
-		req.IsolationLevel = sarama.ReadCommitted
+		req.IsolationLevel = int8(sarama.ReadCommitted)
 	}
-	for _, p := range partitions {
-		req.AddBlock(p.Topic, p.Index, at, 1)
+	for topic, indexes := range ByTopic(partitions) {
+		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
+		slices.Sort(indexes)
+		for _, index := range slices.Compact(indexes) { // a broker refuses a partition that is named twice
+			epoch := c.Leader(Partition{topic, index}).Epoch.Number()
+			asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: index, CurrentLeaderEpoch: epoch, Timestamp: at})
+		}
+		req.Topics = append(req.Topics, asked)
 	}
 	return req
 }
@@ -70,34 +94,38 @@ type GroupOffset struct {
 // GroupOffsets returns the group's committed offsets on the partitions, or on all if none is named.
 // A partition without one is left out.
 func (c *Client) GroupOffsets(group string, partitions ...Partition) (map[Partition]GroupOffset, error) {
-	return c.groupOffsets(group, false, partitions)
+	offsets, _, err := c.groupOffsets(group, false, partitions)
+	return offsets, err
 }
 
-// StableGroupOffsets is GroupOffsets once no open transaction holds offsets of these partitions.
-// It fails with ErrOffsetsPending if one outlasts the Client's patience.
-func (c *Client) StableGroupOffsets(group string, partitions ...Partition) (map[Partition]GroupOffset, error) {
+// StableGroupOffsets is GroupOffsets, but for the partitions whose offsets an open transaction holds. Those are pending.
+func (c *Client) StableGroupOffsets(group string, partitions ...Partition) (_ map[Partition]GroupOffset, pending []Partition, _ error) {
 	return c.groupOffsets(group, true, partitions)
 }
 
-func (c *Client) groupOffsets(group string, stable bool, partitions []Partition) (map[Partition]GroupOffset, error) {
-	offsets := map[Partition]GroupOffset{}
+func (c *Client) groupOffsets(group string, stable bool, partitions []Partition) (offsets map[Partition]GroupOffset, pending []Partition, err error) {
+	const stableSince = 7
 	ask := func(conn *sarama.Broker) error {
-		req := &sarama.OffsetFetchRequest{Version: 7, ConsumerGroup: group, RequireStable: stable}
+		req := &sarama.OffsetFetchRequest{Version: stableSince, ConsumerGroup: group, RequireStable: stable}
 		for _, p := range partitions {
 			req.AddPartition(p.Topic, p.Index)
 		}
 		res, err := conn.FetchOffset(req)
+		if stable {
+			err = cmp.Or(NeedVersion("OffsetFetch", req.Version, stableSince), err)
+		}
 		if err != nil {
 			return err
 		}
-		clear(offsets)
+		offsets, pending = map[Partition]GroupOffset{}, nil
 		for topic, blocks := range res.Blocks {
 			for index, block := range blocks {
-				p := Partition{topic, index}
-				if err := Check(block.Err); err != nil {
-					return p.Wrap(err)
-				}
-				if block.Offset >= 0 {
+				switch p := (Partition{topic, index}); {
+				case IsAny(block.Err, sarama.ErrUnstableOffsetCommit):
+					pending = append(pending, p)
+				case Check(block.Err) != nil:
+					return p.Wrap(block.Err)
+				case block.Offset >= 0:
 					offsets[p] = GroupOffset{block.Offset, block.Metadata}
 				}
 			}
@@ -107,12 +135,13 @@ func (c *Client) groupOffsets(group string, stable bool, partitions []Partition)
 		}
 		return Check(res.Err)
 	}
-	return offsets, c.Retry(func() error { return c.AtCoordinator(sarama.CoordinatorGroup, group, ask) })
+	err = c.Retry(func() error { return c.AtCoordinator(sarama.CoordinatorGroup, group, ask) })
+	return offsets, pending, err
 }
 
 // Purge deletes each partition's records below the given offset.
 func (c *Client) Purge(below map[Partition]int64) error {
-	return c.AtLeaders(slices.Collect(maps.Keys(below)), func(conn *sarama.Broker, led []Partition) error {
+	return c.AtLeaders(slices.Collect(maps.Keys(below)), func(addr string, led []Partition) error {
 		req := &sarama.DeleteRecordsRequest{Version: 1, Timeout: c.Timeout / 2, Topics: map[string]*sarama.DeleteRecordsRequestTopic{}}
 		for _, p := range led {
 			if req.Topics[p.Topic] == nil {
@@ -120,7 +149,11 @@ func (c *Client) Purge(below map[Partition]int64) error {
 			}
 			req.Topics[p.Topic].PartitionOffsets[p.Index] = below[p]
 		}
-		res, err := conn.DeleteRecords(req)
+		var res *sarama.DeleteRecordsResponse
+		err := c.At(addr, func(conn *sarama.Broker) (err error) {
+			res, err = conn.DeleteRecords(req)
+			return err
+		})
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,20 @@ func ByTopic(partitions []Partition) map[string][]int32 {
 	return topics
 }
 
+// An Epoch numbers a partition's leaders. Each batch carries that of the leader which took it, so an offset
+// with the Epoch of the record before it shows whether the log is still the one that was read (KIP-320).
+// It is Kafka's number plus one, so that the zero value is UnknownEpoch.
+type Epoch int32
+
+// UnknownEpoch turns that check off.
+const UnknownEpoch Epoch = 0
+
+// EpochOf takes Kafka's number, which is -1 if it is unknown.
+func EpochOf(number int32) Epoch { return max(Epoch(number+1), UnknownEpoch) }
+
+// Number is Kafka's number.
+func (e Epoch) Number() int32 { return int32(e) - 1 }
+
 // A Hasher places keys as the Java client does. It serves one goroutine, and the zero value is ready.
 type Hasher struct {
 	key     sarama.ByteEncoder

@@ -35,25 +35,8 @@ func (c *Client) probeBrokers() error {
 
 // checkServes goes past ApiVersions, which needs no login.
 func checkServes(conn *sarama.Broker) error {
-	if err := checkRelease(conn); err != nil {
-		return err
-	}
 	_, err := conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{}})
 	return err
-}
-
-func checkRelease(conn *sarama.Broker) error {
-	const offsetFetchKey, sinceKafka3 = 9, 8
-	res, err := conn.ApiVersions(&sarama.ApiVersionsRequest{})
-	if err != nil {
-		return err
-	}
-	for _, api := range res.ApiKeys {
-		if api.ApiKey == offsetFetchKey && api.MaxVersion >= sinceKafka3 {
-			return nil
-		}
-	}
-	return errOldBroker
 }
 
 func hungUp(err error) bool {
@@ -62,51 +45,27 @@ func hungUp(err error) bool {
 }
 
 func (c *Client) otherWayIn(addr string) error {
+	plain := Config{Dial: c.config.Dial, clientID: c.config.clientID}
+	encrypted, withLogin := plain, c.config
+	encrypted.tls, withLogin.login = new(tls.Config), &login{mechanism: sarama.SASLTypeSCRAMSHA512, user: "-", password: "-", silent: true}
 	switch {
-	case c.config.tls == nil && c.answers(addr, true):
+	case c.config.tls == nil && c.answers(encrypted, addr):
 		return errTLSWanted
-	case c.config.tls != nil && c.answers(addr, false):
+	case c.config.tls != nil && c.answers(plain, addr):
 		return errTLSUnwanted
-	case c.config.login == nil && c.offersSASL(addr):
+	case c.config.login == nil && c.answers(withLogin, addr):
 		return errLoginWanted
 	}
 	return nil
 }
 
-// answers reports whether the broker answers ApiVersions, or shows a certificate.
-func (c *Client) answers(addr string, withTLS bool) bool {
-	config := c.connConfig()
-	config.ApiVersionsRequest = false // before a login, Kafka takes only one
-	config.Net.SASL.Enable, config.Net.TLS.Enable, config.Net.TLS.Config = false, withTLS, nil
-	err := tryConnection(addr, config)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return err == nil || untrusted
-}
-
-// offersSASL sends just the handshake that names a mechanism.
-func (c *Client) offersSASL(addr string) bool {
-	config, accepted := c.connConfig(), false
-	(&login{sarama.SASLTypeSCRAMSHA512, "-", "-"}).apply(config)
-	config.Net.SASL.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient {
-		accepted = true
-		return silentClient{}
-	}
-	err := tryConnection(addr, config)
-	return accepted || errors.Is(err, sarama.ErrUnsupportedSASLMechanism)
-}
-
-func tryConnection(addr string, config *sarama.Config) error {
+// answers reports whether the broker tells its versions, shows a certificate, or answers the offer of a login.
+func (c *Client) answers(config Config, addr string) bool {
 	const patience = time.Second // a proxy may keep silent, and the try only finds a better message
-	config.Net.ReadTimeout, config.Net.WriteTimeout = patience, patience
-	conn, err := handshake(addr, config)
-	if err != nil {
-		return err
+	conn, err := dial(c.ctx, config, addr, patience)
+	if err == nil {
+		conn.close()
 	}
-	defer conn.Close()
-	return checkRelease(conn)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return err == nil || untrusted || IsAny(err, errLoginWanted, sarama.ErrUnsupportedSASLMechanism)
 }
-
-// A silentClient ends a SCRAM conversation before its first word.
-type silentClient struct{ sarama.SCRAMClient }
-
-func (silentClient) Begin(_, _, _ string) error { return errLoginWanted }

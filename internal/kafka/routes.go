@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,8 +15,16 @@ type routes struct {
 	mu           sync.Mutex
 	brokers      map[int32]string
 	controller   string
-	leaders      map[Partition]string
+	leaders      map[Partition]Leader
 	coordinators map[coordinated]string
+}
+
+// A Leader is the broker that serves a partition. Requests name its Epoch, so that a broker refuses them if it knows another.
+type Leader struct {
+	Addr  string // empty if none is known
+	Epoch Epoch
+
+	topicID string
 }
 
 // coordinated names a group or a transactional id.
@@ -25,7 +34,7 @@ type coordinated struct {
 }
 
 func newRoutes() *routes {
-	return &routes{leaders: map[Partition]string{}, coordinators: map[coordinated]string{}}
+	return &routes{leaders: map[Partition]Leader{}, coordinators: map[coordinated]string{}}
 }
 
 func (r *routes) addresses() []string {
@@ -35,6 +44,7 @@ func (r *routes) addresses() []string {
 }
 
 func (r *routes) learn(res *sarama.MetadataResponse) {
+	const epochsSince = 9 // older versions can give stale epochs
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.brokers = map[int32]string{}
@@ -44,25 +54,31 @@ func (r *routes) learn(res *sarama.MetadataResponse) {
 	r.controller = r.brokers[res.ControllerID]
 	for _, topic := range res.Topics {
 		for _, p := range topic.Partitions {
-			r.leaders[Partition{topic.Name, p.ID}] = r.brokers[p.Leader]
+			partition, heard := Partition{topic.Name, p.ID}, Leader{r.brokers[p.Leader], UnknownEpoch, topic.Uuid.String()}
+			if res.Version >= epochsSince {
+				heard.Epoch = EpochOf(p.LeaderEpoch)
+			}
+			// A broker that is cut off from the others still names the leaders of its day.
+			known := r.leaders[partition]
+			if heard.topicID == UnknownID || heard.topicID != known.topicID || heard.Epoch >= known.Epoch {
+				r.leaders[partition] = heard
+			}
 		}
 	}
 }
 
-func (r *routes) leader(p Partition) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.leaders[p]
+// Leader is the partition's latest leader that the Client or a fork has heard of.
+func (c *Client) Leader(p Partition) Leader {
+	c.routes.mu.Lock()
+	defer c.routes.mu.Unlock()
+	return c.routes.leaders[p]
 }
-
-// Leader is the address of the partition's leader as last heard, or "".
-func (c *Client) Leader(p Partition) string { return c.routes.leader(p) }
 
 func (r *routes) forget(partitions ...Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range partitions {
-		delete(r.leaders, p)
+		r.leaders[p] = Leader{Epoch: r.leaders[p].Epoch, topicID: r.leaders[p].topicID}
 	}
 }
 
@@ -78,36 +94,33 @@ func (c *Client) metadata(topics ...string) (res *sarama.MetadataResponse, err e
 	return res, err
 }
 
-// AtLeaders runs call once on each broker that leads some of the partitions, all at the same time.
-func (c *Client) AtLeaders(partitions []Partition, call func(*sarama.Broker, []Partition) error) error {
+// AtLeaders runs call once for each broker that leads some of the partitions, all at the same time.
+// A partition without a leader is an error, but does not hold up the others.
+func (c *Client) AtLeaders(partitions []Partition, call func(addr string, led []Partition) error) (failure error) {
+	unknown := slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return c.Leader(p).Addr != "" })
+	if len(unknown) > 0 {
+		_, failure = c.metadata(slices.Collect(maps.Keys(ByTopic(unknown)))...)
+	}
 	led := map[string][]Partition{}
 	for _, p := range partitions {
-		if c.routes.leader(p) == "" {
-			if _, err := c.metadata(p.Topic); err != nil {
-				return err
-			}
+		if addr := c.Leader(p).Addr; addr != "" {
+			led[addr] = append(led[addr], p)
+		} else {
+			failure = cmp.Or(failure, p.Wrap(sarama.ErrLeaderNotAvailable))
 		}
-		addr := c.routes.leader(p)
-		if addr == "" {
-			return p.Wrap(sarama.ErrLeaderNotAvailable)
-		}
-		led[addr] = append(led[addr], p)
 	}
 	results := make(chan error, len(led))
 	for addr, own := range led {
 		go func() {
-			err := c.At(addr, func(conn *sarama.Broker) error { return call(conn, own) })
+			err := call(addr, own)
 			if err != nil {
 				c.routes.forget(own...)
 			}
 			results <- err
 		}()
 	}
-	var failure error
 	for range led {
-		if err := <-results; failure == nil {
-			failure = err
-		}
+		failure = cmp.Or(failure, <-results)
 	}
 	return failure
 }
@@ -122,7 +135,7 @@ func (c *Client) AtCoordinator(kind sarama.CoordinatorType, name string, call fu
 	if err == nil {
 		return nil
 	}
-	if !IsAny(err, sarama.ErrConcurrentTransactions, ErrOffsetsPending) {
+	if !IsAny(err, sarama.ErrConcurrentTransactions) {
 		c.routes.mu.Lock()
 		delete(c.routes.coordinators, of)
 		c.routes.mu.Unlock()

@@ -14,6 +14,7 @@ import (
 type login struct {
 	mechanism      sarama.SASLMechanism
 	user, password string
+	silent         bool // a SCRAM conversation ends before its first word
 }
 
 var scramHashes = map[sarama.SASLMechanism]scram.HashGeneratorFcn{
@@ -23,7 +24,7 @@ var scramHashes = map[sarama.SASLMechanism]scram.HashGeneratorFcn{
 
 func (p clientProperties) login() (*login, error) {
 	key, mechanism := p.first("sasl.mechanism", "sasl.mechanisms")
-	l := &login{sarama.SASLMechanism(strings.ToUpper(mechanism)), p["sasl.username"], p["sasl.password"]}
+	l := &login{mechanism: sarama.SASLMechanism(strings.ToUpper(mechanism)), user: p["sasl.username"], password: p["sasl.password"]}
 	if l.mechanism != sarama.SASLTypePlaintext && scramHashes[l.mechanism] == nil {
 		return nil, fmt.Errorf("%s %.20q is not supported: it must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", key, mechanism)
 	}
@@ -84,18 +85,22 @@ func (l *login) apply(config *sarama.Config) {
 	sasl := &config.Net.SASL
 	sasl.Enable, sasl.Mechanism, sasl.User, sasl.Password = true, l.mechanism, l.user, l.password
 	if hash := scramHashes[l.mechanism]; hash != nil {
-		sasl.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: hash} }
+		sasl.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: hash, silent: l.silent} }
 	}
 }
 
 // A scramClient is one SCRAM conversation, as sarama wants it.
 type scramClient struct {
 	*scram.ClientConversation
-	hash scram.HashGeneratorFcn
+	hash   scram.HashGeneratorFcn
+	silent bool
 }
 
 // Begin leaves out SASLprep, as Kafka does when it stores a password.
 func (c *scramClient) Begin(user, password, authzID string) error {
+	if c.silent {
+		return errLoginWanted
+	}
 	client, err := c.hash.NewClientUnprepped(user, password, authzID)
 	if err != nil {
 		return err

@@ -13,8 +13,16 @@ import (
 // A Topic is one incarnation of a topic: deleting it and creating it again gives another ID.
 type Topic struct {
 	Name       string
-	ID         string
+	ID         string // compare it with SameID
 	Partitions int32
+}
+
+// UnknownID is the ID of every topic of a cluster that has no topic ids, or none yet.
+var UnknownID = sarama.Uuid{}.String()
+
+// SameID reports whether two ids may be those of one topic. An empty id is that of no topic.
+func SameID(a, b string) bool {
+	return a != "" && b != "" && (a == b || a == UnknownID || b == UnknownID)
 }
 
 // Partition names the topic's partition with that index.
@@ -67,10 +75,14 @@ type TopicSpec struct {
 	MaxBatchBytes int
 }
 
+// compactedSegmentBytes bounds what a restore reads uncompacted: Kafka never compacts the newest segment, of 1 GiB by default.
+const compactedSegmentBytes = 128 << 20
+
 func (s TopicSpec) detail() *sarama.TopicDetail {
 	configs := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
 	if s.Compacted {
 		configs["cleanup.policy"] = new("compact")
+		configs["segment.bytes"] = new(strconv.Itoa(compactedSegmentBytes))
 	}
 	if s.MaxBatchBytes > 0 {
 		configs["max.message.bytes"] = new(strconv.Itoa(min(s.MaxBatchBytes, math.MaxInt32)))
@@ -121,9 +133,6 @@ type Settings struct {
 	MaxBeforeMillis, MaxAfterMillis int64
 }
 
-// BatchOverhead is the size of a batch without its records.
-const BatchOverhead = 61
-
 // MaxRecordBytes is the largest Record.Size that the topic takes.
 func (s Settings) MaxRecordBytes() int { return s.MaxBatchBytes - BatchOverhead }
 
@@ -164,7 +173,7 @@ func settingsFrom(values map[string]string) Settings {
 	difference := number("message.timestamp.difference.max.ms", math.MaxInt64) // the one limit before Kafka 3.6
 	s := Settings{
 		CleanupPolicy:   values["cleanup.policy"],
-		MaxBatchBytes:   int(number("max.message.bytes", 1<<20)),
+		MaxBatchBytes:   int(min(number("max.message.bytes", 1<<20), MaxRecordBytes)),
 		TombstoneLife:   time.Duration(min(number("delete.retention.ms", dayMillis), 3650*dayMillis)) * time.Millisecond,
 		MaxBeforeMillis: min(number("message.timestamp.before.max.ms", difference), difference),
 		MaxAfterMillis:  min(number("message.timestamp.after.max.ms", difference), difference),

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/kafka/write"
 )
 
 // offsetMetadata marks the group offsets that this engine has committed.
@@ -36,7 +35,7 @@ func (p *pump) commit() error {
 		}
 	}
 	// 2. The fence. The broker checks the generation only here, and would commit even after refusing.
-	if err := p.writer.SendOffsets(p.offsets(positionsOf(touched))); err != nil {
+	if err := p.writer.SendOffsets(p.generation.Generation, p.offsets(positionsOf(touched))); err != nil {
 		return err
 	}
 	// 3. The decision.
@@ -75,11 +74,11 @@ func positionsOf(workers []*worker) (positions []*Position) {
 }
 
 // offsets mirrors positions as the group's offsets.
-func (t *term) offsets(positions []*Position) *write.Offsets {
-	offsets := &write.Offsets{Generation: t.generation.Generation, Next: map[kafka.Partition]int64{}, Metadata: offsetMetadata}
+func (t *term) offsets(positions []*Position) map[kafka.Partition]kafka.GroupOffset {
+	offsets := map[kafka.Partition]kafka.GroupOffset{}
 	for _, position := range positions {
 		for _, s := range position.Sources {
-			offsets.Next[s.partition()] = s.Next
+			offsets[s.partition()] = kafka.GroupOffset{Offset: s.Next, Metadata: offsetMetadata}
 		}
 	}
 	return offsets

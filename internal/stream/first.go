@@ -21,7 +21,7 @@ func (t *term) firstStart() error {
 		return err
 	}
 	positions, sources := t.blankPositions()
-	offsets, err := t.client.StableGroupOffsets(t.group, sources...)
+	offsets, err := t.awaitStableOffsets(sources)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (t *term) commitFirst(positions []*Position) error {
 	if err := t.writer.Send(boxes); err != nil {
 		return err
 	}
-	if err := t.writer.SendOffsets(t.offsets(positions)); err != nil {
+	if err := t.writer.SendOffsets(t.generation.Generation, t.offsets(positions)); err != nil {
 		return err
 	}
 	return t.writer.Commit()

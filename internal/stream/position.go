@@ -138,7 +138,7 @@ func (p *Position) check(l *layout) error {
 		case was.Name != now.Name:
 			return halt("Name the same topics as before, or give this job its own --group",
 				"the group %s works with the topic %.250q, not %s", l.group, was.Name, now.Name)
-		case was.ID != now.ID:
+		case !kafka.SameID(was.ID, now.ID):
 			return halt(startOver, "the topic %s was deleted and created again", now.Name)
 		}
 	}

@@ -73,17 +73,15 @@ func (t *term) pump(restored <-chan *worker) error {
 }
 
 func (p *pump) start(w *worker) {
-	p.reader.ExpectMore(true)
 	for _, s := range w.feeds {
 		from := p.repartition.Topic
 		if s.input >= 0 {
 			from = p.inputs[s.input].Topic
 		}
 		p.feeds[s.partition] = feed{w, s}
-		p.reader.Add(from, s.partition.Index, s.progress.Next)
+		p.reader.Add(from, s.partition.Index, s.progress.Next, kafka.UnknownEpoch)
 	}
 	p.workers = append(p.workers, w)
-	p.reader.ExpectMore(len(p.workers) < len(p.generation.self.Active))
 	w.setState(Running)
 }
 

@@ -58,7 +58,7 @@ func (p *replay) cannotCatchUp() string {
 	t := p.term
 	const ownMarkers = 2 // that of its last commit, and the one with which a new term repeats it
 	switch {
-	case p.at.StateID != t.state.ID || p.at.OutputID != t.output.ID:
+	case !kafka.SameID(p.at.StateID, t.state.ID) || !kafka.SameID(p.at.OutputID, t.output.ID):
 		return "its store belongs to other topics"
 	case p.holdsDeletable() && p.stateSpan.To > p.at.StateNext+ownMarkers && time.Since(time.UnixMilli(p.at.Millis)) > t.state.TombstoneLife/2:
 		return "its store is so far behind that deletions may have expired"

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -20,7 +19,7 @@ import (
 //  3. Reading up to them gives the position, and the state that goes with it.
 func (t *term) restore(r *replica) (*worker, error) {
 	for started := false; ; {
-		mirror, err := t.awaitStableOffsets(r.task)
+		mirror, err := t.awaitStableOffsets(t.sources(r.task))
 		if err != nil {
 			return nil, err
 		}
@@ -45,14 +44,18 @@ func (t *term) restore(r *replica) (*worker, error) {
 	}
 }
 
-func (t *term) awaitStableOffsets(task int32) (map[kafka.Partition]kafka.GroupOffset, error) {
-	sources := t.sources(task)
-	for len(sources) > 0 {
-		offsets, err := t.client.StableGroupOffsets(t.group, sources...)
-		if !errors.Is(err, kafka.ErrOffsetsPending) {
+func (t *term) awaitStableOffsets(sources []kafka.Partition) (map[kafka.Partition]kafka.GroupOffset, error) {
+	warnAt := time.Now().Add(t.client.Timeout)
+	for pause := time.Millisecond; len(sources) > 0; pause = min(2*pause, 250*time.Millisecond) {
+		offsets, pending, err := t.client.StableGroupOffsets(t.group, sources...)
+		if err != nil || len(pending) == 0 {
 			return offsets, err
 		}
-		slog.Warn("restoring waits for an open transaction that holds the task's offsets", "task", task, "group", t.group)
+		if time.Now().After(warnAt) {
+			warnAt = time.Now().Add(t.client.Timeout)
+			slog.Warn("restoring waits for an open transaction that holds the task's offsets", "partition", pending[0], "group", t.group)
+		}
+		sleep(t.ctx, pause)
 	}
 	return map[kafka.Partition]kafka.GroupOffset{}, nil
 }

@@ -1,6 +1,9 @@
 package stream
 
-import "bankbalance/internal/kafka/read"
+import (
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
+)
 
 // follow keeps a standby up to date until the term ends. It is a replay that never ends.
 func (t *term) follow(r *replica) error {
@@ -11,9 +14,9 @@ func (t *term) follow(r *replica) error {
 	states, rows := read.NewReader(t.client, t.replayOptions()), read.NewReader(t.client, t.replayOptions())
 	defer states.Close()
 	defer rows.Close()
-	states.Add(t.state.Topic, r.task, p.stateSpan.From)
+	states.Add(t.state.Topic, r.task, p.stateSpan.From, kafka.UnknownEpoch)
 	if p.rows != nil {
-		rows.Add(t.output.Topic, r.task, p.rowSpan.From)
+		rows.Add(t.output.Topic, r.task, p.rowSpan.From, kafka.UnknownEpoch)
 	}
 	var held []read.Chunk // rows whose position has not come yet
 	for goal := (milestone{}); ; {

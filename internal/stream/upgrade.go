@@ -28,7 +28,7 @@ func (t *term) upgrade() error {
 	if err != nil {
 		return err
 	}
-	if err := t.writer.SendOffsets(t.offsets(positions)); err != nil {
+	if err := t.writer.SendOffsets(t.generation.Generation, t.offsets(positions)); err != nil {
 		return err
 	}
 	for _, m := range t.generation.Members {

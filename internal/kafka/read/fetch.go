@@ -1,138 +1,316 @@
 package read
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/kafka"
 )
 
 const (
-	minFetchBytes = 32 << 10
+	// A broker holds a fetch that finds nothing for longPoll. A partition that is added or resumed
+	// meanwhile is fetched on a second connection with shortPoll, until it can join the next long one.
+	longPoll  = time.Second
+	shortPoll = 10 * time.Millisecond
 	// fetchShares is among how many partitions a fetch is shared, so that several tasks get work from it.
 	fetchShares = 4
-	// A broker holds a fetch that finds nothing for idleWait. The shorter waits keep
-	// that from holding up a partition that is about to be added, or resumed.
-	idleWait   = time.Second
-	eagerWait  = 50 * time.Millisecond
-	pausedWait = 2 * time.Millisecond
 )
 
-// startFetches gives each idle broker a fetch, unless enough is waiting to be taken.
+var errNothingSent = errors.New("the broker sends no whole batch, though the partition goes on")
+
+// A broker has a fetcher for each of the Reader's two connections to it.
+type broker struct{ long, short fetcher }
+
+// A fetcher runs one fetch at a time. While it is busy, its goroutine owns it.
+type fetcher struct {
+	reader   *Reader
+	client   *kafka.Client
+	addr     string
+	wait     time.Duration
+	unpacker unpacker
+	busy     bool // guarded by the Reader's mutex
+
+	parts    map[kafka.Partition]*part
+	arrivals []arrival // not yet queued
+	weight   int       // of arrivals
+}
+
+// A part is one partition of a fetch.
+type part struct {
+	cursor  *cursor
+	at      Chunk
+	leader  kafka.Leader
+	checked bool
+	failing bool // the last attempt failed, and nothing has shown since that the trouble is over
+	err     error
+}
+
+type arrival struct {
+	cursor *cursor
+	chunk  Chunk
+}
+
+// dispatch starts fetches whenever it can, until the Reader ends.
+func (r *Reader) dispatch() {
+	for ctx := r.client.Context(); ; {
+		select {
+		case <-r.changed:
+			r.startFetches()
+		case <-ctx.Done():
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.stop(ctx.Err())
+			return
+		}
+	}
+}
+
 func (r *Reader) startFetches() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.queued > r.options.AheadBytes/2 {
+	if r.full() {
 		return
 	}
-	wait, led := idleWait, map[string][]*cursor{}
-	if r.eager {
-		wait = eagerWait
-	}
-	for _, c := range r.cursors {
-		switch {
-		case c.paused:
-			wait = min(wait, pausedWait)
-		case c.leader != "" && !r.fetching[c.leader]:
-			led[c.leader] = append(led[c.leader], c)
+	starting := map[*fetcher]bool{}
+	for p, c := range r.cursors {
+		if c.paused || c.busy || c.leader.Addr == "" {
+			continue
+		}
+		if f := r.freeFetcher(c.leader.Addr); f != nil {
+			f.parts[p] = &part{cursor: c, at: c.at, leader: c.leader, checked: c.checked, failing: !c.failingSince.IsZero()}
+			c.busy, starting[f] = true, true
 		}
 	}
-	for addr, cursors := range led {
-		r.fetching[addr] = true
-		go r.fetch(addr, cursors, r.request(cursors, wait))
+	for f := range starting {
+		f.busy = true
+		r.goroutines.Go(f.run)
 	}
 }
 
-func (r *Reader) request(cursors []*cursor, wait time.Duration) *sarama.FetchRequest {
-	req := &sarama.FetchRequest{
-		Version: 11, Isolation: sarama.ReadCommitted, SessionEpoch: -1,
-		MinBytes: 1, MaxBytes: int32(r.size), MaxWaitTime: int32(wait.Milliseconds()),
-	}
-	behind := 0
-	for _, c := range cursors {
-		if c.highWatermark < 0 {
-			req.MaxWaitTime = 0
-		}
-		if c.highWatermark < 0 || c.next < c.stableEnd {
-			behind++
+// freeFetcher starts a long poll only when it can take all the broker's partitions.
+func (r *Reader) freeFetcher(addr string) *fetcher {
+	if r.brokers[addr] == nil {
+		r.brokers[addr] = &broker{
+			long:  fetcher{reader: r, client: r.client, addr: addr, wait: longPoll, parts: map[kafka.Partition]*part{}},
+			short: fetcher{reader: r, client: r.quick, addr: addr, wait: shortPoll, parts: map[kafka.Partition]*part{}},
 		}
 	}
-	// A broker sends the first batch that it finds whole, whatever its size, and sarama
-	// lists partitions in a map's changing order: no large batch starves.
-	share := int32(r.size / max(1, min(behind, fetchShares)))
-	for _, c := range cursors {
-		req.AddBlock(c.partition.Topic, c.partition.Index, c.next, share, -1)
+	switch b := r.brokers[addr]; {
+	case b.short.busy:
+		return nil
+	case b.long.busy:
+		return &b.short
+	default:
+		return &b.long
 	}
-	return req
 }
 
-// fetch runs one request. While it does, nothing else moves its cursors.
-func (r *Reader) fetch(addr string, cursors []*cursor, req *sarama.FetchRequest) {
-	var res *sarama.FetchResponse
-	err := r.client.At(addr, func(conn *sarama.Broker) (err error) {
-		if res, err = conn.Fetch(req); err != nil {
-			return err
-		}
-		return kafka.Check(sarama.KError(res.ErrorCode))
-	})
-	var (
-		chunks []Chunk
-		failed []*cursor
-		weight int
-	)
-	for _, c := range cursors {
-		chunk, chunkErr := Chunk{}, err
-		if err == nil {
-			chunk, chunkErr = c.read(res)
-		}
-		if chunkErr != nil {
-			r.stumble(chunkErr)
-			failed = append(failed, c)
-		} else if chunk.Next != c.next || chunk.StableEnd != c.stableEnd || chunk.HighWatermark != c.highWatermark {
-			chunks, weight = append(chunks, chunk), weight+chunk.weight()
-		}
+func (f *fetcher) run() {
+	err := f.checkEpochs()
+	if err == nil {
+		err = f.fetch()
 	}
-	r.deliver(addr, chunks, weight, failed)
-}
-
-func (c *cursor) read(res *sarama.FetchResponse) (Chunk, error) {
-	block := res.GetBlock(c.partition.Topic, c.partition.Index)
-	if block == nil { // as from a broker that throttles
-		return Chunk{Partition: c.partition, Next: c.next, StableEnd: c.stableEnd, HighWatermark: c.highWatermark}, nil
+	if err == nil {
+		f.askForEnds()
 	}
-	if err := kafka.Check(block.Err); err != nil {
-		return Chunk{}, c.partition.Wrap(err)
-	}
-	return newChunk(c.partition, c.next, block)
-}
-
-func (r *Reader) deliver(addr string, chunks []Chunk, weight int, failed []*cursor) {
+	r := f.reader
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range failed {
-		c.leader = ""
-	}
-	for _, chunk := range chunks {
-		if c := r.cursors[chunk.Partition]; c != nil {
-			c.next, c.stableEnd, c.highWatermark = chunk.Next, chunk.StableEnd, chunk.HighWatermark
+	f.queueArrivals()
+	for _, p := range f.parts {
+		c := p.cursor
+		c.busy, c.checked, c.at = false, p.checked, p.at
+		if !p.failing {
+			c.failingSince = time.Time{}
+		}
+		if failure := cmp.Or(p.err, err); failure != nil {
+			r.fail(c, failure)
 		}
 	}
-	r.queue, r.queued = append(r.queue, chunks...), r.queued+weight
-	r.resize(weight)
-	delete(r.fetching, addr)
-	if len(chunks) > 0 {
-		kafka.Signal(r.ready)
-	}
+	clear(f.parts)
+	f.busy = false
 	kafka.Signal(r.changed)
 }
 
-// resize steers the bytes asked for by what they unpacked to: small or compressed records take many times their size.
-func (r *Reader) resize(weight int) {
-	switch ahead := r.options.AheadBytes; {
-	case weight > ahead*5/4:
-		r.size = max(r.size*3/4, minFetchBytes)
-	case weight > r.size/4 && weight < ahead*3/4:
-		r.size = min(r.size*5/4, ahead)
+// checkEpochs asks a new leader where the epoch of the last record read ends in its log (KIP-320).
+// If that is before the cursor, the leader lacks records that were read.
+func (f *fetcher) checkEpochs() error {
+	req := &kmsg.OffsetForLeaderEpochRequest{Version: 3, ReplicaID: -1}
+	for topic, parts := range f.byTopic(func(p *part) bool { return !p.checked }) {
+		asked := kmsg.OffsetForLeaderEpochRequestTopic{Topic: topic}
+		for _, p := range parts {
+			asked.Partitions = append(asked.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
+				Partition: p.at.Partition.Index, CurrentLeaderEpoch: p.leader.Epoch.Number(), LeaderEpoch: p.at.Epoch.Number(),
+			})
+		}
+		req.Topics = append(req.Topics, asked)
+	}
+	if len(req.Topics) == 0 {
+		return nil
+	}
+	res, err := f.client.Request(f.addr, req, req.Version)
+	if errors.Is(err, sarama.ErrUnsupportedVersion) { // Java's consumer does without the check, too
+		for _, p := range f.parts {
+			p.checked = true
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, topic := range res.(*kmsg.OffsetForLeaderEpochResponse).Topics {
+		for _, end := range topic.Partitions {
+			p := f.parts[kafka.Partition{Topic: topic.Topic, Index: end.Partition}]
+			if p == nil {
+				continue
+			}
+			p.err = kafka.Check(sarama.KError(end.ErrorCode))
+			known := p.err == nil && end.EndOffset >= 0 && end.LeaderEpoch <= p.at.Epoch.Number()
+			if known && end.EndOffset < p.at.Next {
+				p.err = fmt.Errorf("%w: those that were read from offset %d on are no longer in the log", ErrDiverged, end.EndOffset)
+			}
+			p.checked = p.err == nil
+		}
+	}
+	for _, p := range f.parts {
+		if !p.checked {
+			p.err = cmp.Or(p.err, sarama.ErrIncompleteResponse)
+		}
+	}
+	return nil
+}
+
+func (f *fetcher) byTopic(wanted func(*part) bool) map[string][]*part {
+	topics := map[string][]*part{}
+	for partition, p := range f.parts {
+		if wanted(p) {
+			topics[partition.Topic] = append(topics[partition.Topic], p)
+		}
+	}
+	return topics
+}
+
+func (f *fetcher) request() *kmsg.FetchRequest {
+	req := &kmsg.FetchRequest{
+		Version: 11, ReplicaID: -1, IsolationLevel: int8(sarama.ReadCommitted), SessionEpoch: -1,
+		MinBytes: 1, MaxBytes: int32(f.reader.aheadBytes / 2), MaxWaitMillis: int32(f.wait.Milliseconds()),
+	}
+	var behind int32
+	for _, p := range f.parts {
+		if p.at.HighWatermark < 0 || p.failing || !p.checked { // news of it should not wait
+			req.MaxWaitMillis = 0
+		}
+		if p.at.HighWatermark < 0 || p.at.Next < p.at.StableEnd {
+			behind++
+		}
+	}
+	for topic, parts := range f.byTopic(func(p *part) bool { return p.checked }) {
+		asked := kmsg.FetchRequestTopic{Topic: topic}
+		for _, p := range parts {
+			asked.Partitions = append(asked.Partitions, kmsg.FetchRequestTopicPartition{
+				Partition: p.at.Partition.Index, CurrentLeaderEpoch: p.leader.Epoch.Number(), FetchOffset: p.at.Next,
+				LastFetchedEpoch: -1, LogStartOffset: -1, PartitionMaxBytes: req.MaxBytes / max(1, min(behind, fetchShares)),
+			})
+		}
+		req.Topics = append(req.Topics, asked)
+		shuffle(asked.Partitions)
+	}
+	shuffle(req.Topics)
+	return req
+}
+
+// shuffle keeps a large batch from starving: a broker sends only the first that it finds whatever its size.
+func shuffle[T any](list []T) {
+	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
+func (f *fetcher) fetch() error {
+	const readCommittedSince = 4
+	answer, err := f.client.Request(f.addr, f.request(), readCommittedSince)
+	if err != nil {
+		return err
+	}
+	res := answer.(*kmsg.FetchResponse)
+	owed := res.ThrottleMillis == 0 // the next partition that goes on must get a batch
+	for _, topic := range res.Topics {
+		for i := range topic.Partitions {
+			fetched := &topic.Partitions[i]
+			p := f.parts[kafka.Partition{Topic: topic.Topic, Index: fetched.Partition}]
+			if p == nil {
+				continue
+			}
+			from := p.at.Next
+			p.err = f.read(p, fetched)
+			if p.err == nil && owed && p.at.Next == from && from < p.at.StableEnd {
+				p.err = errNothingSent
+			}
+			owed = owed && len(fetched.RecordBatches) == 0
+		}
+	}
+	return kafka.Check(sarama.KError(res.ErrorCode))
+}
+
+// read turns a partition's answer into chunks. It unpacks no more than there is room for.
+func (f *fetcher) read(p *part, fetched *kmsg.FetchResponseTopicPartition) error {
+	if err := kafka.Check(sarama.KError(fetched.ErrorCode)); err != nil {
+		if errors.Is(err, sarama.ErrInvalidMessage) {
+			return fmt.Errorf("%w: the broker cannot read it", ErrCorrupt)
+		}
+		return err
+	}
+	block := newBlock(p.at, p.leader.Epoch, fetched, &f.unpacker)
+	for {
+		chunk, more, err := block.next(f.reader.aheadBytes - f.weight)
+		wellAgain := p.failing && (chunk.Next > p.at.Next || chunk.Next >= chunk.StableEnd)
+		moved := chunk.Next != p.at.Next || chunk.StableEnd != p.at.StableEnd || chunk.HighWatermark != p.at.HighWatermark
+		if wellAgain || (moved && !p.failing) {
+			f.arrivals, f.weight = append(f.arrivals, arrival{p.cursor, chunk}), f.weight+chunk.weight
+		}
+		p.at, p.failing = chunk.emptied(), p.failing && !wellAgain
+		if f.weight >= f.reader.aheadBytes {
+			more = f.awaitRoom(p.cursor) && more
+		}
+		if !more {
+			return err
+		}
+	}
+}
+
+// awaitRoom queues what has arrived, waits until it is taken, and reports whether the cursor's user wants more.
+func (f *fetcher) awaitRoom(c *cursor) bool {
+	r := f.reader
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.queueArrivals()
+	for r.full() && r.err == nil {
+		r.room.Wait()
+	}
+	return r.err == nil && !c.paused && r.cursors[c.at.Partition] == c
+}
+
+func (f *fetcher) queueArrivals() {
+	for _, a := range f.arrivals {
+		f.reader.push(a.cursor, a.chunk)
+	}
+	f.arrivals, f.weight = nil, 0
+}
+
+// askForEnds keeps the high watermarks of failing partitions true: an answer with an error has none.
+func (f *fetcher) askForEnds() {
+	var failing []kafka.Partition
+	for partition, p := range f.parts {
+		if p.err != nil && f.client.Leader(partition).Addr == f.addr {
+			failing = append(failing, partition)
+		}
+	}
+	ends, _ := f.client.OffsetsOnce(kafka.HighWatermark, failing...) // failing that, the last known ones serve
+	for partition, end := range ends {
+		f.parts[partition].at.HighWatermark = end
 	}
 }

@@ -26,7 +26,7 @@ func newTopicClient(t *testing.T, broker *testkit.Broker, settings ...string) (*
 }
 
 func readAll(t *testing.T, client *kafka.Client, span Span) (records []string) {
-	testkit.Must(t, Each(client, Options{AheadBytes: 4096}, []Span{span}, func(chunk *Chunk) error {
+	testkit.Must(t, Each(client, Options{}, []Span{span}, func(chunk *Chunk) error {
 		for r := range chunk.Records() {
 			records = append(records, describeRecord(r))
 		}
@@ -64,10 +64,10 @@ func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
 			testkit.Must(t, writer.Commit())
 		}
 	}
-	if got := readAll(t, client, Span{topic, 0, 0, box.End}); !slices.Equal(got, want) {
+	if got := readAll(t, client, Span{Topic: topic, To: box.End}); !slices.Equal(got, want) {
 		t.Errorf("got %d records, want %d, or others", len(got), len(want))
 	}
-	if got := readAll(t, client, Span{topic, 0, box.End - 3, box.End}); !slices.Equal(got, want[len(want)-3:]) {
+	if got := readAll(t, client, Span{Topic: topic, From: box.End - 3, To: box.End}); !slices.Equal(got, want[len(want)-3:]) {
 		t.Errorf("from within a batch: %q", got)
 	}
 }
@@ -86,7 +86,6 @@ func rawBatch(first, last int64, values ...string) []byte {
 	return raw
 }
 
-// This also pins the private field of sarama's that afterEmptyBatches reads.
 func TestEmptyBatchesArePassedAndCutOnesAreNot(t *testing.T) {
 	broker, cluster := testkit.FakeBroker(t)
 	client, topic := newTopicClient(t, broker)
@@ -96,7 +95,7 @@ func TestEmptyBatchesArePassedAndCutOnesAreNot(t *testing.T) {
 		0:         rawBatch(0, 499_999),
 		500_000:   append(rawBatch(500_000, 999_999), kept[:len(kept)-2]...),
 		1_000_000: kept,
-		1_000_001: append(rawBatch(1_000_001, end-1), kept[:20]...),
+		1_000_001: append(rawBatch(1_000_001, end-1), rawBatch(end, end)[:20]...),
 	}
 	cluster.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
@@ -108,7 +107,7 @@ func TestEmptyBatchesArePassedAndCutOnesAreNot(t *testing.T) {
 		return res, nil, true
 	})
 	defer time.AfterFunc(20*time.Second, client.Close).Stop()
-	if got := readAll(t, client, Span{topic, 0, 0, end}); len(got) != 1 || !strings.Contains(got[0], "kept") {
+	if got := readAll(t, client, Span{Topic: topic, To: end}); len(got) != 1 || !strings.Contains(got[0], "kept") {
 		t.Errorf("got %q", got)
 	}
 }

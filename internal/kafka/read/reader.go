@@ -1,10 +1,14 @@
 // Package read fetches the committed records of partitions.
+//
+// A Reader has a cursor for each partition. One goroutine finds the cursors' leaders (leaders.go), and one hands
+// cursors to fetchers, which run a request each (fetch.go) and turn its answer into chunks (chunk.go).
 package read
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"log/slog"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,93 +22,97 @@ var (
 	ErrOutOfRange error = sarama.ErrOffsetOutOfRange
 	// ErrTopicReplaced means that a topic was deleted, and perhaps created again, while it was read.
 	ErrTopicReplaced = errors.New("the topic was deleted")
+	// ErrDiverged means that records which were read are gone from a partition. Others may have taken their offsets.
+	ErrDiverged = errors.New("Kafka has lost committed records") //nolint:staticcheck // Kafka is a name
+	// ErrCorrupt is the cause of a Stuck chunk that waiting is unlikely to cure.
+	ErrCorrupt = errors.New("a batch on the broker is corrupt")
 )
 
-const minPause, maxPause = 250 * time.Microsecond, 250 * time.Millisecond
-
-// A Reader fetches the committed records of a set of partitions ahead of its one user.
-// It follows leaders and outlasts broker restarts. It stops for good at a permanent
-// error, ErrOutOfRange or ErrTopicReplaced.
+// A Reader fetches the committed records of any number of partitions ahead of its one user. It follows leaders,
+// outlasts broker restarts, and goes on with the other partitions while one is stuck.
+// It stops for good at a permanent error, ErrOutOfRange, ErrTopicReplaced or ErrDiverged.
 type Reader struct {
-	client  *kafka.Client
-	options Options
-	ready   chan struct{} // there may be something to Take
-	changed chan struct{} // there may be something to fetch
+	// client carries long polls. quick is for whatever should not wait behind one.
+	client, quick *kafka.Client
+	aheadBytes    int
+	goroutines    sync.WaitGroup
+	ready         chan struct{} // there may be something to Take
+	changed       chan struct{} // there may be something to fetch
+	lost          chan struct{} // a cursor may have no leader
 
-	mu       sync.Mutex
-	cursors  map[kafka.Partition]*cursor
-	fetching map[string]bool // by broker address
-	queue    []Chunk
-	queued   int // the weight of queue
-	size     int // the bytes to ask for
-	eager    bool
-	err      error
+	mu      sync.Mutex
+	room    sync.Cond // the queue has shrunk, or the Reader has stopped
+	cursors map[kafka.Partition]*cursor
+	brokers map[string]*broker // by address
+	queue   []Chunk
+	queued  int // the weight of queue
+	err     error
 }
 
 // Options tune a Reader. The zero value suits a tool that reads one topic.
 type Options struct {
-	// AheadBytes is about the memory that one fetch takes, and that may wait to be taken.
+	// AheadBytes is about the memory, unpacked, that each broker's records may take while they wait to be taken.
 	AheadBytes int
 }
 
-// A cursor is how far one partition has been fetched.
+// A cursor is how far one partition has been fetched. The Reader's mutex guards it.
 type cursor struct {
-	topic                    kafka.Topic
-	partition                kafka.Partition
-	leader                   string // empty until the topic's id is confirmed, and after any failure
-	next                     int64
-	stableEnd, highWatermark int64
-	paused                   bool
+	topic        kafka.Topic
+	at           Chunk        // the last one, without its records
+	leader       kafka.Leader // without an address until the topic's id is confirmed, and after any failure
+	checked      bool         // the leader is known to have what was read
+	paused, busy bool         // busy means that a fetcher has it
+
+	failingSince, retryAt time.Time
 }
 
 // NewReader starts a Reader on connections of its own. It ends with the Client, or when closed.
-func NewReader(c *kafka.Client, options Options) *Reader {
-	if options.AheadBytes == 0 {
-		options.AheadBytes = 4 << 20
-	}
+func NewReader(client *kafka.Client, options Options) *Reader {
 	r := &Reader{
-		client: c.Fork(c.Context()), options: options, size: options.AheadBytes / 4,
-		ready: make(chan struct{}, 1), changed: make(chan struct{}, 1),
-		cursors: map[kafka.Partition]*cursor{}, fetching: map[string]bool{},
+		client: client.Fork(client.Context()), aheadBytes: cmp.Or(options.AheadBytes, 4<<20),
+		ready: make(chan struct{}, 1), changed: make(chan struct{}, 1), lost: make(chan struct{}, 1),
+		cursors: map[kafka.Partition]*cursor{}, brokers: map[string]*broker{},
 	}
-	r.client.Timeout += idleWait
-	context.AfterFunc(r.client.Context(), func() { r.fail(r.client.Context().Err()) })
-	go r.run()
+	r.quick, r.room.L = client.Fork(r.client.Context()), &r.mu
+	r.client.Timeout += longPoll
+	r.goroutines.Go(r.findLeaders)
+	r.goroutines.Go(r.dispatch)
 	return r
 }
 
-// Close ends the Reader.
-func (r *Reader) Close() { r.client.Close() }
+// Close ends the Reader, and waits for its goroutines.
+func (r *Reader) Close() {
+	r.client.Close()
+	r.goroutines.Wait()
+}
 
-// Add starts to read a partition at offset. Its first chunk comes even if there are no records.
-func (r *Reader) Add(topic kafka.Topic, index int32, offset int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// Add starts to read a partition at offset, or moves it there. Its first chunk comes even if there are no records.
+// The epoch is the one that came with the offset, or kafka.UnknownEpoch.
+func (r *Reader) Add(topic kafka.Topic, index int32, offset int64, epoch kafka.Epoch) {
 	p := topic.Partition(index)
-	r.cursors[p] = &cursor{topic: topic, partition: p, next: offset, highWatermark: -1}
-	kafka.Signal(r.changed)
-}
-
-// Pause stops or resumes fetching a partition. Chunks on their way still arrive.
-func (r *Reader) Pause(p kafka.Partition, paused bool) {
+	r.Remove(p)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cursors[p].paused = paused
-	kafka.Signal(r.changed)
+	r.cursors[p] = &cursor{topic: topic, at: Chunk{Partition: p, Next: offset, Epoch: epoch, HighWatermark: -1}}
+	kafka.Signal(r.lost)
 }
 
-// ExpectMore says whether partitions are still to be added. If not, one that is may wait out a long poll.
-func (r *Reader) ExpectMore(more bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.eager = more
-}
-
-// Remove stops fetching a partition for good.
+// Remove stops reading a partition, and drops its chunks that are not yet taken.
 func (r *Reader) Remove(p kafka.Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.cursors, p)
+	r.queue = slices.DeleteFunc(r.queue, func(c Chunk) bool { return c.Partition == p })
+}
+
+// Pause stops or resumes fetching a partition. A chunk that is on its way still arrives.
+func (r *Reader) Pause(p kafka.Partition, paused bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.cursors[p]; c != nil {
+		c.paused = paused
+		kafka.Signal(r.changed)
+	}
 }
 
 // Ready fires when Take may have something.
@@ -120,6 +128,7 @@ func (r *Reader) Take() ([]Chunk, error) {
 	}
 	chunks := r.queue
 	r.queue, r.queued = nil, 0
+	r.room.Broadcast()
 	kafka.Signal(r.changed)
 	return chunks, nil
 }
@@ -134,83 +143,59 @@ func (r *Reader) Poll() ([]Chunk, error) {
 	}
 }
 
-func (r *Reader) fail(err error) {
-	r.mu.Lock()
-	if r.err == nil {
-		r.err = err
-	}
-	r.mu.Unlock()
-	kafka.Signal(r.ready)
-	r.Close()
-}
+// The methods below need the mutex.
 
-// run keeps one fetch going to each broker, and finds leaders for the cursors that have none.
-func (r *Reader) run() {
-	var (
-		pause = minPause
-		due   <-chan time.Time // set while lost cursors wait for the next search
-	)
-	for {
-		select {
-		case <-r.client.Context().Done():
-			return
-		case <-r.changed:
-		case <-due:
-			due = nil
-		}
-		if lost := r.lost(); due == nil && len(lost) == 0 {
-			pause = minPause
-		} else if due == nil {
-			r.findLeaders(lost)
-			pause = min(2*pause, maxPause)
-			due = time.After(pause)
-		}
-		r.startFetches()
-	}
-}
+func (r *Reader) full() bool { return r.queued > r.aheadBytes/2 }
 
-func (r *Reader) lost() (lost []*cursor) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, c := range r.cursors {
-		if c.leader == "" {
-			lost = append(lost, c)
-		}
-	}
-	return lost
-}
-
-// findLeaders also confirms the topics' ids, since fetches go by name.
-func (r *Reader) findLeaders(lost []*cursor) {
-	partitions := make([]kafka.Partition, len(lost))
-	for i, c := range lost {
-		partitions[i] = c.partition
-	}
-	var names []string
-	for name := range kafka.ByTopic(partitions) {
-		names = append(names, name)
-	}
-	topics, err := r.client.TopicsOnce(names)
-	if err != nil {
-		r.stumble(err)
+// push moves a cursor to the chunk and queues that, unless the cursor was removed.
+func (r *Reader) push(c *cursor, chunk Chunk) {
+	if r.cursors[chunk.Partition] != c {
 		return
 	}
-	for _, c := range lost {
-		if topics[c.topic.Name].ID != c.topic.ID {
-			r.fail(c.partition.Wrap(ErrTopicReplaced))
-			return
-		}
-		r.mu.Lock()
-		c.leader = r.client.Leader(c.partition)
-		r.mu.Unlock()
-	}
+	c.at = chunk.emptied()
+	r.queue, r.queued = append(r.queue, chunk), r.queued+chunk.weight
+	kafka.Signal(r.ready)
 }
 
-// stumble ends the Reader if trying again cannot help.
-func (r *Reader) stumble(err error) {
-	if kafka.Permanent(err) || kafka.IsAny(err, ErrOutOfRange) {
-		r.fail(err)
-	} else if r.client.Context().Err() == nil {
-		slog.Debug("fetching again", "error", err)
+// fail has a cursor tried again later, or stops the Reader if that cannot help.
+func (r *Reader) fail(c *cursor, err error) {
+	const stuckAfter, longestPause = 5 * time.Second, 500 * time.Millisecond
+	if r.cursors[c.at.Partition] != c || r.client.Context().Err() != nil {
+		return
 	}
+	err = &Error{Partition: c.at.Partition, Offset: c.at.Next, Cause: err}
+	if kafka.Permanent(err) || kafka.IsAny(err, ErrOutOfRange, ErrTopicReplaced, ErrDiverged) {
+		r.stop(err)
+		return
+	}
+	if c.failingSince.IsZero() {
+		c.failingSince = time.Now()
+	}
+	pause := min(time.Millisecond+time.Since(c.failingSince)/4, longestPause)
+	if errors.Is(err, ErrCorrupt) || time.Since(c.failingSince) >= stuckAfter {
+		stuck := c.at
+		stuck.Stuck, pause = err, longestPause
+		r.push(c, stuck)
+	}
+	c.leader.Addr, c.retryAt = "", time.Now().Add(pause)
+	kafka.Signal(r.lost)
 }
+
+func (r *Reader) stop(err error) {
+	r.err = cmp.Or(r.err, err)
+	r.client.Close()
+	r.room.Broadcast()
+	kafka.Signal(r.ready)
+}
+
+// An Error is a failure to read a partition at an offset.
+type Error struct {
+	Partition kafka.Partition
+	Offset    int64
+	Cause     error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s, offset %d: %v", e.Partition, e.Offset, e.Cause)
+}
+func (e *Error) Unwrap() error { return e.Cause }

@@ -1,12 +1,20 @@
 package read
 
-import "bankbalance/internal/kafka"
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"bankbalance/internal/kafka"
+)
 
 // A Span is a range of a partition's offsets; To is not in it.
 type Span struct {
 	Topic    kafka.Topic
 	Index    int32
 	From, To int64
+	// Epoch is the one that came with From, if any.
+	Epoch kafka.Epoch
 }
 
 // Spans returns all that the topic's given partitions hold below the edge, in the order given.
@@ -18,23 +26,24 @@ func Spans(c *kafka.Client, topic kafka.Topic, upTo kafka.Edge, partitions ...ka
 	ends, err := c.Offsets(upTo, partitions...)
 	spans := make([]Span, len(partitions))
 	for i, p := range partitions {
-		spans[i] = Span{topic, p.Index, starts[p], ends[p]}
+		spans[i] = Span{Topic: topic, Index: p.Index, From: starts[p], To: ends[p]}
 	}
 	return spans, err
 }
 
 // Each visits chunks until it has read each span. A span's last chunk may reach past its end.
-// An open transaction within a span is waited for.
+// An open transaction within a span is waited for, and so is a broker. A corrupt batch is an error.
 func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) error) error {
 	reader := NewReader(c, options)
 	defer reader.Close()
 	ends := map[kafka.Partition]int64{}
 	for _, s := range spans {
-		if s.From < s.To {
+		if s.From < s.To || s.Epoch != kafka.UnknownEpoch {
 			ends[s.Topic.Partition(s.Index)] = s.To
-			reader.Add(s.Topic, s.Index, s.From)
+			reader.Add(s.Topic, s.Index, s.From, s.Epoch)
 		}
 	}
+	var patience Patience
 	for len(ends) > 0 {
 		chunks, err := reader.Poll()
 		if err != nil {
@@ -46,6 +55,12 @@ func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) err
 			if !open {
 				continue
 			}
+			if chunk.Stuck != nil {
+				if err := patience.Bear(chunk.Stuck); err != nil {
+					return err
+				}
+				continue
+			}
 			if err := visit(chunk); err != nil {
 				return err
 			}
@@ -54,6 +69,22 @@ func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) err
 				reader.Remove(chunk.Partition)
 			}
 		}
+	}
+	return nil
+}
+
+// Patience is how a tool meets a stuck partition. The zero value is ready.
+type Patience struct{ warnedAt time.Time }
+
+// Bear returns the cause if it is a corrupt batch. Any other is worth waiting for, with a warning now and then.
+func (p *Patience) Bear(stuck error) error {
+	const warnEvery = 30 * time.Second
+	if errors.Is(stuck, ErrCorrupt) {
+		return stuck
+	}
+	if stuck != nil && time.Since(p.warnedAt) >= warnEvery {
+		p.warnedAt = time.Now()
+		slog.Warn("waiting for a partition", "cause", stuck)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type Identity struct {
 	Timeout time.Duration
 
 	last lastTransaction
+	pace pace
 }
 
 // A lastTransaction is the last one to which a Writer sent records or offsets.
@@ -56,7 +57,7 @@ func (id *Identity) NewWriter(client *kafka.Client) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{identity: id, client: client, batcher: newBatcher(epoch, true), added: map[kafka.Partition]bool{}}
+	w := &Writer{identity: id, client: client, batcher: newBatcher(epoch, &id.TransactionalID), added: map[kafka.Partition]bool{}}
 	if epoch.id != id.last.epoch.id || id.last.outcome == nothingSent {
 		id.last = lastTransaction{}
 		return w, nil

@@ -1,9 +1,8 @@
 package write
 
 import (
+	"encoding/binary"
 	"sync"
-
-	"github.com/IBM/sarama"
 
 	"bankbalance/internal/kafka"
 )
@@ -17,81 +16,74 @@ type Outbox struct {
 	// End is the offset after its last record, once a Writer has sent it.
 	End int64
 
-	limit     int
-	*contents // nil while the Outbox is empty
+	batchBytes int
+	held       *contents // noContents while the Outbox is empty
 }
 
 // Outboxes take their memory from a pool, since with many partitions most are empty at any time.
 type contents struct {
 	records []heldRecord
-	bytes   []byte // each record's key, then its value
-	headers [][]*sarama.RecordHeader
+	fields  []byte // each record's key, value and headers, in Kafka's encoding
 }
 
-var spareContents = sync.Pool{New: func() any { return &contents{bytes: []byte{}} }}
-
-// A heldRecord has no pointers, so the garbage collector has nothing to trace in it.
 type heldRecord struct {
-	timestamp        int64
-	size             int32
-	keyLen, valueLen int32 // or null
-	headersAt        int32 // an index into headers, or null
+	timestamp  int64
+	start, end int // in fields
 }
 
-const null = -1
+var (
+	noContents    = new(contents)
+	spareContents = sync.Pool{New: func() any { return new(contents) }}
+)
 
 // NewOutbox returns an empty Outbox for a partition of a topic with the given settings.
 func NewOutbox(p kafka.Partition, settings kafka.Settings) *Outbox {
-	return &Outbox{Partition: p, limit: min(settings.MaxRecordBytes(), maxBatchBytes)}
+	return &Outbox{Partition: p, batchBytes: min(settings.MaxBatchBytes, maxBatchBytes), held: noContents}
 }
 
 // Len is the count of records in the Outbox.
-func (o *Outbox) Len() int {
-	if o.contents == nil {
-		return 0
-	}
-	return len(o.records)
+func (o *Outbox) Len() int { return len(o.held.records) }
+
+// Bytes is about what its records take in batches.
+func (o *Outbox) Bytes() int {
+	const recordOverhead = 6
+	return len(o.held.fields) + recordOverhead*o.Len()
 }
 
-// Add appends a record that the topic takes. Its key and value are copied; its headers are not.
+// Add appends a copy of a record that the topic takes.
 func (o *Outbox) Add(r *kafka.Record) {
-	if o.contents == nil {
-		o.contents = spareContents.Get().(*contents)
+	if o.held == noContents {
+		o.held = spareContents.Get().(*contents)
 	}
-	c, headersAt := o.contents, null
-	if len(r.Headers) > 0 {
-		var headers []*sarama.RecordHeader
-		for _, h := range r.Headers {
-			headers = append(headers, &sarama.RecordHeader{Key: h.Key, Value: h.Value})
-		}
-		headersAt, c.headers = len(c.headers), append(c.headers, headers)
+	fields := appendField(appendField(o.held.fields, r.Key), r.Value)
+	fields = binary.AppendVarint(fields, int64(len(r.Headers)))
+	for _, h := range r.Headers {
+		fields = appendField(appendField(fields, h.Key), h.Value)
 	}
-	c.records = append(c.records, heldRecord{r.Timestamp, int32(r.Size()), c.keep(r.Key), c.keep(r.Value), int32(headersAt)})
+	o.held.records = append(o.held.records, heldRecord{max(r.Timestamp, kafka.NoTimestamp), len(o.held.fields), len(fields)})
+	o.held.fields = fields
 }
 
-func (c *contents) keep(b []byte) (length int32) {
-	if b == nil {
-		return null
+func appendField(dst, field []byte) []byte {
+	const null = -1
+	if field == nil {
+		return binary.AppendVarint(dst, null)
 	}
-	c.bytes = append(c.bytes, b...)
-	return int32(len(b))
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
 }
 
-// kept returns what keep was given, and where the next one starts.
-func (c *contents) kept(start int, length int32) (b []byte, end int) {
-	if length == null {
-		return nil, start
+// Truncate drops all but the first n records.
+func (o *Outbox) Truncate(n int) {
+	if n < o.Len() {
+		o.held.fields, o.held.records = o.held.fields[:o.held.records[n].start], o.held.records[:n]
 	}
-	return c.bytes[start : start+int(length)], start + int(length)
 }
 
-// Reset empties the Outbox.
+// Reset empties the Outbox, and gives its memory back.
 func (o *Outbox) Reset() {
-	if o.contents == nil {
-		return
+	if o.held != noContents {
+		o.Truncate(0)
+		spareContents.Put(o.held)
+		o.held = noContents
 	}
-	clear(o.headers)
-	o.records, o.bytes, o.headers = o.records[:0], o.bytes[:0], o.headers[:0]
-	spareContents.Put(o.contents)
-	o.contents = nil
 }

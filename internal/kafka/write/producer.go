@@ -22,7 +22,7 @@ const (
 )
 
 // A Producer writes records to one topic outside transactions, each once and in order per partition.
-// It waits out outages, and stops at the first batch that Kafka refuses. Only Counts may be called concurrently.
+// It waits out outages, and stops at the first batch that Kafka refuses. Only Counts and Throttled may be called concurrently.
 //
 // Send fills one set of outboxes while a sender delivers the other. sarama's AsyncProducer would cost several
 // times the CPU, and gives up on a batch of unknown fate whenever a leader cannot be looked up.
@@ -38,6 +38,8 @@ type Producer struct {
 	mu      sync.Mutex
 	boxes   []*Outbox // by partition
 	bytes   int
+	room    int // for bytes; so little under a quota that Close can deliver it
+	pace    pace
 	closing bool
 	counts  ProducerCounts
 	failure error
@@ -57,7 +59,7 @@ func NewProducer(ctx context.Context, config kafka.Config, topic string, partiti
 		return nil, err
 	}
 	p := &Producer{
-		sender: sender, boxes: sender.outboxes(nil), keyless: rand.Int64N(1<<20) * keylessRun,
+		sender: sender, room: leastBytes, boxes: sender.outboxes(nil), keyless: rand.Int64N(1<<20) * keylessRun,
 		filled: make(chan struct{}, 1), urgent: make(chan struct{}, 1), emptied: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go p.run()
@@ -93,7 +95,7 @@ func (p *Producer) Send(ctx context.Context, key, value []byte) error {
 func (p *Producer) queue(record *kafka.Record) (queued bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.failure != nil || p.bytes >= roundBytes {
+	if p.failure != nil || p.bytes >= p.room {
 		return false, p.failure
 	}
 	if p.bytes == 0 {
@@ -141,10 +143,12 @@ func (p *Producer) exchange(empty []*Outbox) (full []*Outbox, last bool) {
 	return full, p.closing
 }
 
-func (p *Producer) acknowledge(records int) {
+func (p *Producer) acknowledge(b batch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.counts.Acknowledged += int64(records)
+	p.counts.Acknowledged += int64(b.records)
+	p.pace.add(len(b.encoded))
+	p.room = min(p.pace.bytesIn(flushGrace/4), roundBytes)
 }
 
 func (p *Producer) fail(err error) {
@@ -152,6 +156,9 @@ func (p *Producer) fail(err error) {
 	defer p.mu.Unlock()
 	p.failure, p.counts.Failed = err, p.counts.Sent-p.counts.Acknowledged
 }
+
+// Throttled is how long brokers have made the Producer wait for a quota. It may be called at any time.
+func (p *Producer) Throttled() time.Duration { return p.sender.client.Throttled() }
 
 // Counts may be called at any time, also after Close.
 func (p *Producer) Counts() ProducerCounts {

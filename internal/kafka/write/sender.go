@@ -3,9 +3,6 @@ package write
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -56,7 +53,7 @@ func (s *idempotentSender) takeID(conn *sarama.Broker) error {
 	if errors.Is(res.Err, sarama.ErrClusterAuthorizationFailed) { // the answer to one who may write to no topic at all
 		return fmt.Errorf("writing to topic %s: %w", s.topic.Name, sarama.ErrTopicAuthorizationFailed)
 	}
-	s.batcher = newBatcher(producerEpoch{res.ProducerID, res.ProducerEpoch}, false)
+	s.batcher = newBatcher(producerEpoch{res.ProducerID, res.ProducerEpoch}, nil)
 	return kafka.Check(res.Err)
 }
 
@@ -76,44 +73,8 @@ func (s *idempotentSender) outboxes(used []*Outbox) []*Outbox {
 }
 
 // deliver returns once every record is acknowledged, a batch is refused, or the Client has ended.
-func (s *idempotentSender) deliver(boxes []*Outbox, acknowledge func(records int)) error {
-	return s.batcher.each(boxes, func(unanswered map[kafka.Partition]cutBatch) error {
-		return s.client.Persist(func() error { return s.attempt(unanswered, acknowledge) })
+func (s *idempotentSender) deliver(boxes []*Outbox, acknowledge func(batch)) error {
+	return s.batcher.each(boxes, func(unanswered map[kafka.Partition]batch) error {
+		return s.client.Persist(func() error { return s.batcher.produce(s.client, unanswered, acknowledge) })
 	})
-}
-
-// attempt sends each batch once, and removes those that are acknowledged.
-func (s *idempotentSender) attempt(unanswered map[kafka.Partition]cutBatch, acknowledge func(records int)) error {
-	var mu sync.Mutex // guards unanswered
-	batches := maps.Clone(unanswered)
-	return s.client.AtLeaders(slices.Collect(maps.Keys(batches)), func(conn *sarama.Broker, led []kafka.Partition) error {
-		res, failure := conn.Produce(produceRequest(s.client, led, batches))
-		if failure != nil {
-			return failure
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		for _, p := range led {
-			if err := answerTo(res, p); err != nil {
-				failure = p.Wrap(err)
-				continue
-			}
-			acknowledge(len(batches[p].Records))
-			delete(unanswered, p)
-		}
-		return failure
-	})
-}
-
-func answerTo(res *sarama.ProduceResponse, p kafka.Partition) error {
-	block := res.GetBlock(p.Topic, p.Index)
-	switch {
-	case block == nil:
-		return sarama.ErrIncompleteResponse
-	case errors.Is(block.Err, sarama.ErrDuplicateSequenceNumber):
-		return nil
-	case errors.Is(block.Err, sarama.ErrOutOfOrderSequenceNumber):
-		return fmt.Errorf("the broker no longer has records that it acknowledged: %w", block.Err)
-	}
-	return kafka.Check(block.Err)
 }

@@ -2,10 +2,13 @@
 package write
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/kafka"
 )
@@ -25,7 +28,8 @@ type Writer struct {
 	// The open transaction.
 	added      map[kafka.Partition]bool
 	addedGroup bool
-	sent       bool // it has been sent records or offsets
+	sent       bool  // it has been sent records or offsets
+	refusal    error // of its offsets; the broker would commit without them
 }
 
 // ID is the producer id that the Writer's batches carry.
@@ -55,17 +59,16 @@ func (w *Writer) sending() *lastTransaction {
 	return &w.identity.last
 }
 
-// Offsets are a group's offsets, with the generation that entitles a member to commit them.
-type Offsets struct {
-	Generation kafka.Generation
-	Next       map[kafka.Partition]int64
-	Metadata   string
-}
+// Room is how many bytes of records one transaction should hold, so that it ends in time under a quota.
+func (w *Writer) Room() int { return w.identity.pace.bytesIn(w.identity.Timeout / 4) }
+
+// ThrottledUntil is when brokers will take records again. A new transaction waits for that before it begins.
+func (w *Writer) ThrottledUntil() time.Time { return w.client.ThrottledUntil(kmsg.Produce) }
 
 // Send writes the outboxes within the open transaction, which it begins if there is none,
 // and returns when every record is acknowledged.
 func (w *Writer) Send(boxes []*Outbox) error {
-	return w.batcher.each(boxes, func(batches map[kafka.Partition]cutBatch) error {
+	return w.batcher.each(boxes, func(batches map[kafka.Partition]batch) error {
 		partitions := slices.Collect(maps.Keys(batches))
 		if err := w.Begin(partitions); err != nil {
 			return err
@@ -73,7 +76,7 @@ func (w *Writer) Send(boxes []*Outbox) error {
 		for _, p := range partitions {
 			w.sending().partitions[p] = true
 		}
-		w.failure = w.client.AtLeaders(partitions, func(conn *sarama.Broker, led []kafka.Partition) error { return w.produce(conn, led, batches) })
+		w.failure = w.batcher.produce(w.client, batches, func(b batch) { w.identity.pace.add(len(b.encoded)) })
 		return w.failure
 	})
 }
@@ -81,6 +84,9 @@ func (w *Writer) Send(boxes []*Outbox) error {
 // Begin adds partitions to the open transaction, which it begins if there is none. That waits for
 // the markers of the last. Send does it too; doing it ahead, for several Sends, saves round trips.
 func (w *Writer) Begin(partitions []kafka.Partition) error {
+	if len(w.added) == 0 && !w.addedGroup {
+		w.client.Sleep(time.Until(w.ThrottledUntil()))
+	}
 	var fresh []kafka.Partition
 	for _, p := range partitions {
 		if !w.added[p] {
@@ -113,62 +119,39 @@ func firstFailure(results map[string][]*sarama.PartitionError) (failure error) {
 	return failure
 }
 
-// produce sends one broker the batches of the partitions that it leads.
-func (w *Writer) produce(conn *sarama.Broker, led []kafka.Partition, batches map[kafka.Partition]cutBatch) error {
-	req := produceRequest(w.client, led, batches)
-	req.TransactionalID = &w.identity.TransactionalID
-	res, err := conn.Produce(req)
-	if err != nil {
-		return err
-	}
-	for _, p := range led {
-		block := res.GetBlock(p.Topic, p.Index)
-		if block == nil {
-			return sarama.ErrIncompleteResponse
-		}
-		if err := kafka.Check(block.Err); err != nil {
-			return p.Wrap(err)
-		}
-		for _, box := range batches[p].finished {
-			box.End = block.Offset + int64(len(batches[p].Records))
-		}
-	}
-	return nil
-}
-
-func produceRequest(c *kafka.Client, led []kafka.Partition, batches map[kafka.Partition]cutBatch) *sarama.ProduceRequest {
-	req := &sarama.ProduceRequest{Version: 8, RequiredAcks: sarama.WaitForAll, Timeout: int32(c.Timeout.Milliseconds())}
-	for _, p := range led {
-		req.AddBatch(p.Topic, p.Index, batches[p].RecordBatch)
-	}
-	return req
-}
-
 // SendOffsets adds a group's offsets to the open transaction. They are the fence: the broker refuses
 // them unless the generation is the group's present one, and once it has taken them it tells no other
 // member the offsets of those partitions until the transaction has ended.
-func (w *Writer) SendOffsets(offsets *Offsets) error {
-	g := offsets.Generation
+//
+// An error for which kafka.GenerationEnded holds is the one that does not end the Writer. The transaction
+// stays open, but cannot be committed until offsets of a later generation have been taken.
+func (w *Writer) SendOffsets(g kafka.Generation, offsets map[kafka.Partition]kafka.GroupOffset) error {
+	const generationSince = 3
 	if err := w.BeginOffsets(); err != nil {
 		return err
 	}
 	w.sending()
-	topics := map[string][]*sarama.PartitionOffsetMetadata{}
-	for p, offset := range offsets.Next {
-		topics[p.Topic] = append(topics[p.Topic],
-			&sarama.PartitionOffsetMetadata{Partition: p.Index, Offset: offset, LeaderEpoch: -1, Metadata: &offsets.Metadata})
+	req := &sarama.TxnOffsetCommitRequest{
+		Version: generationSince, TransactionalID: w.identity.TransactionalID, ProducerID: w.ID(), ProducerEpoch: w.batcher.epoch.number,
+		GroupID: g.Group, GenerationID: g.Number, MemberID: g.MemberID, GroupInstanceID: g.InstanceID,
+		Topics: map[string][]*sarama.PartitionOffsetMetadata{},
+	}
+	for p, next := range offsets {
+		req.Topics[p.Topic] = append(req.Topics[p.Topic],
+			&sarama.PartitionOffsetMetadata{Partition: p.Index, Offset: next.Offset, LeaderEpoch: -1, Metadata: &next.Metadata})
 	}
 	commit := func(conn *sarama.Broker) error {
-		res, err := conn.TxnOffsetCommit(&sarama.TxnOffsetCommitRequest{
-			Version: 3, TransactionalID: w.identity.TransactionalID, ProducerID: w.ID(), ProducerEpoch: w.batcher.epoch.number, Topics: topics,
-			GroupID: g.Group, GenerationID: g.Number, MemberID: g.MemberID, GroupInstanceID: g.InstanceID,
-		})
+		res, err := conn.TxnOffsetCommit(req)
 		if err != nil {
 			return err
 		}
-		return firstFailure(res.Topics)
+		return cmp.Or(kafka.NeedVersion("TxnOffsetCommit", req.Version, generationSince), firstFailure(res.Topics))
 	}
-	return w.request(func() error { return w.client.AtCoordinator(sarama.CoordinatorGroup, g.Group, commit) })
+	w.refusal = w.request(func() error { return w.client.AtCoordinator(sarama.CoordinatorGroup, g.Group, commit) })
+	if kafka.GenerationEnded(w.refusal) {
+		w.failure = nil
+	}
+	return w.refusal
 }
 
 // BeginOffsets is Begin for the group's offsets.
@@ -190,8 +173,8 @@ func (w *Writer) BeginOffsets() error {
 
 // Commit ends the open transaction. After an error it may or may not have committed.
 func (w *Writer) Commit() error {
-	if w.failure != nil {
-		return w.failure
+	if err := cmp.Or(w.failure, w.refusal); err != nil {
+		return err
 	}
 	w.sending().outcome = unclear
 	if err := w.end(true); err != nil {

@@ -29,7 +29,7 @@ const (
 // A Doubt keeps a record from counting until a flag says what it means. It wraps a *ledger.Refusal.
 type Doubt struct {
 	Kind DoubtKind
-	// Field begins with json or headers. It is nil for a key that is in doubt with no other name beside it.
+	// Field begins with json, headers or schema. It is nil for a key that is in doubt with no other name beside it.
 	Field decode.Path
 	// Cause says what the record has, and Advice which flag would settle that.
 	Cause, Advice string
@@ -147,7 +147,7 @@ func isSerialized(key []byte) bool {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// Spell returns the expression that reads a field. The path begins with json or headers.
+// Spell returns the expression that reads a field. The path begins with json, headers or schema.
 func Spell(field decode.Path) string {
 	source := field[0]
 	for _, name := range field[1:] {

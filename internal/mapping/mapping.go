@@ -32,7 +32,7 @@ func Compile(spec Spec) (_ *Mapping, err error) {
 	return m, nil
 }
 
-// ignores reports whether --ignore names the field, by its name or by its path. The path begins with json or headers.
+// ignores reports whether --ignore names the field, by its name or by its path. The path begins with json, headers or schema.
 func (m *Mapping) ignores(field decode.Path) bool {
 	return slices.ContainsFunc(m.spec.Ignore, func(name string) bool {
 		return strings.EqualFold(name, field[len(field)-1]) || strings.EqualFold(name, strings.TrimPrefix(field.String(), "json."))

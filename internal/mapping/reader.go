@@ -13,12 +13,14 @@ import (
 
 // A Reader reads records by one Mapping. It serves one goroutine.
 type Reader struct {
-	mapping *Mapping
-	where   *expression.Runner
-	runners [ledger.PartCount]*expression.Runner // nil for a part that is read from the field of its name
-	top     *inspector
-	inner   []*inspector // of the objects from which the amount is read
-	headers *inspector
+	mapping  *Mapping
+	where    *expression.Runner
+	runners  [ledger.PartCount]*expression.Runner // nil for a part that is read from the field of its name
+	top      *inspector
+	inner    []*inspector // of the objects from which the amount is read
+	headers  *inspector
+	schema   *meaning // of the name of the record's type
+	typeName []byte
 
 	// Of the record in hand.
 	parts    ledger.Parts
@@ -28,6 +30,7 @@ type Reader struct {
 // Reader returns a new reader.
 func (m *Mapping) Reader() *Reader {
 	r := &Reader{mapping: m, top: newInspector(m, decode.Path{"json"}), headers: newInspector(m, decode.Path{"headers"})}
+	r.schema = newInspector(m, nil).learn("schema")
 	if m.where != nil {
 		r.where = m.where.Runner()
 	}
@@ -85,6 +88,10 @@ func (r *Reader) gather(record *decode.Record) error {
 			given[part], r.parts[part] = true, field.Value
 		}
 		r.suspect(meaning, field.Value)
+	}
+	if document.Type != "" {
+		r.typeName = append(r.typeName[:0], document.Type...)
+		r.suspect(r.schema, decode.Value{Kind: decode.String, Text: r.typeName})
 	}
 	for _, object := range r.inner {
 		if err := r.gatherInner(record, object); err != nil {

@@ -92,10 +92,12 @@ type sign struct {
 	shows func(decode.Value) bool
 }
 
-// signsOf lists what a field may show, by its name. The path begins with json or headers.
+// signsOf lists what a field may show, by its name. The path begins with json, headers or schema.
 func signsOf(field decode.Path) []sign {
 	name := Squeeze(field[len(field)-1])
 	switch {
+	case len(field) == 1: // schema, such as bank.MoneyWithdrawn
+		return []sign{{Status, says(inLastName(saysUnmade))}, {Direction, says(inLastName(saysOut))}}
 	case idName.MatchString(name):
 		return []sign{{OtherID, isScalar}}
 	case field[0] == "headers":
@@ -129,6 +131,10 @@ func signsOf(field decode.Path) []sign {
 // Shows reports whether a field with this value would raise that kind of doubt.
 func Shows(kind DoubtKind, field decode.Path, value decode.Value) bool {
 	return slices.ContainsFunc(signsOf(field), func(s sign) bool { return s.kind == kind && s.shows(value) })
+}
+
+func inLastName(test func(string) bool) func(string) bool {
+	return func(fullName string) bool { return test(fullName[strings.LastIndex(fullName, ".")+1:]) }
 }
 
 func isScalar(v decode.Value) bool { return v.Kind == decode.String || v.Kind == decode.Number }

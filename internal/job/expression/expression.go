@@ -23,7 +23,7 @@ const (
 	maxNodes       = 1000
 )
 
-// A Scope says what an expression has beside the record's key, value, json and headers, and what it must give.
+// A Scope says what an expression has beside the record's key, value, json, headers and schema, and what it must give.
 type Scope struct {
 	// Texts name further variables. Each is text or nil, and "" beside a plus sign when it is nil.
 	Texts []string
@@ -36,7 +36,7 @@ func (s Scope) variables() []string { return append([]string{"key", "value"}, s.
 
 // A Program is a compiled expression. Goroutines may share it.
 type Program struct {
-	// Fields are those that the expression names, and the objects around them. Each path begins with json or headers.
+	// Fields are those that the expression names, and the objects around them. Each path begins with json, headers or schema.
 	Fields []decode.Path
 
 	code      *vm.Program
@@ -87,7 +87,7 @@ func compile(source string, scope Scope) (*Program, error) {
 }
 
 func (s Scope) options(text types.Type) []expr.Option {
-	variables := types.Map{jsonVariable: types.Any, headersVariable: types.Any, runnerVariable: types.Any}
+	variables := types.Map{jsonVariable: types.Any, headersVariable: types.Any, schemaVariable: types.Any, runnerVariable: types.Any}
 	for _, name := range s.variables() {
 		variables[name] = text
 	}

@@ -53,7 +53,8 @@ var functions = map[string]function{
 	"toPairs": inKeyOrder(func(key string, value any) any { return []any{key, value} }),
 	"type":    func(a ...any) (any, error) { return typeName(a[0]), nil },
 
-	"field": readField, jsonVariable: readWhole, "header": readHeader, headersVariable: readHeaders, "decode": decodeText,
+	"field": readField, jsonVariable: readWhole, "header": readHeader, headersVariable: readHeaders,
+	schemaVariable: readSchema, "decode": decodeText,
 }
 
 func functionOptions() (options []expr.Option) {

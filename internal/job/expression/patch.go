@@ -13,6 +13,7 @@ import (
 const (
 	jsonVariable    = "json"
 	headersVariable = "headers"
+	schemaVariable  = "schema"
 	runnerVariable  = "the runner" // which no expression can spell
 )
 
@@ -85,7 +86,7 @@ func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
 	switch {
 	case n.Value == "$env":
 		p.err = &file.Error{Location: n.Location(), Message: "unknown name $env"}
-	case n.Value == jsonVariable || n.Value == headersVariable:
+	case n.Value == jsonVariable || n.Value == headersVariable || n.Value == schemaVariable:
 		call(node, n.Value, runner())
 		p.wholes[*node] = n.Value
 	}

@@ -9,7 +9,7 @@ import (
 	"bankbalance/internal/decode"
 )
 
-// A fieldFinder lists the fields that an expression names, each as a path that begins with json or headers.
+// A fieldFinder lists the fields that an expression names, each as a path that begins with json, headers or schema.
 type fieldFinder struct {
 	variables map[string]ast.Node // what each let stands for
 	found     []decode.Path
@@ -41,7 +41,7 @@ func (f *fieldFinder) paths(node ast.Node, lets int) []decode.Path {
 	const maxLets = 4
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
-		if n.Value == jsonVariable || n.Value == headersVariable {
+		if n.Value == jsonVariable || n.Value == headersVariable || n.Value == schemaVariable {
 			return []decode.Path{{n.Value}}
 		}
 		if value := f.variables[n.Value]; value != nil && lets < maxLets {

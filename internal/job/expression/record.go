@@ -26,7 +26,7 @@ func (f *field) read(record *decode.Record) (decode.Value, error) {
 	return record.Member(within, f.path[last])
 }
 
-// The functions below stand in for the variables json and headers. The first argument of each is the Runner.
+// The functions below stand in for the variables json, headers and schema. The first argument of each is the Runner.
 
 func readField(a ...any) (any, error) {
 	value, err := a[1].(*field).read(a[0].(*Runner).record)
@@ -57,6 +57,14 @@ func readHeaders(a ...any) (any, error) {
 		headers[borrow(h.Key)] = textOrNil(h.Value)
 	}
 	return headers, nil
+}
+
+func readSchema(a ...any) (any, error) {
+	document, err := a[0].(*Runner).record.Document()
+	if err != nil || document.Type == "" {
+		return nil, err
+	}
+	return document.Type, nil
 }
 
 func textOrNil(text []byte) any {

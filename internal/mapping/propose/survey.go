@@ -13,7 +13,7 @@ import (
 
 // A column is what a sample has in one field.
 type column struct {
-	path decode.Path // it begins with json
+	path decode.Path // it begins with json, or is schema
 	name string      // the last of the path, squeezed
 	// values are the different ones that are not null, up to maxValues, and filled is how many records have one.
 	values []decode.Value
@@ -47,6 +47,9 @@ func takeSurvey(sample Sample) (*survey, error) {
 			s.records++
 			s.keys += min(len(r.Key), 1)
 			s.add(record, decode.Path{"json"}, document)
+			if document.Type != "" {
+				s.open(decode.Path{"schema"}).add(decode.Value{Kind: decode.String, Text: []byte(document.Type)}, r.Key)
+			}
 		}
 		return nil
 	})
@@ -57,15 +60,10 @@ func takeSurvey(sample Sample) (*survey, error) {
 func (s *survey) add(record *decode.Record, within decode.Path, document *decode.Document) {
 	for _, field := range document.Fields {
 		path := append(slices.Clip(within), string(field.Name))
-		c := s.column(path)
-		if c == nil && len(s.columns) < maxColumns {
-			c = &column{path: path, name: mapping.Squeeze(string(field.Name))}
-			s.columns = append(s.columns, c)
-		}
-		if c == nil || field.Kind == decode.Null {
+		if field.Kind == decode.Null {
 			continue
 		}
-		c.add(field.Value, record.Key)
+		s.open(path).add(field.Value, record.Key)
 		if field.Kind != decode.Object || len(path) == maxDepth {
 			continue
 		}
@@ -73,6 +71,18 @@ func (s *survey) add(record *decode.Record, within decode.Path, document *decode
 			s.add(record, path, inner)
 		}
 	}
+}
+
+// open returns the column of a field. Past maxColumns, a new one is not kept.
+func (s *survey) open(path decode.Path) *column {
+	c := s.column(path)
+	if c == nil {
+		c = &column{path: path, name: mapping.Squeeze(path[len(path)-1])}
+		if len(s.columns) < maxColumns {
+			s.columns = append(s.columns, c)
+		}
+	}
+	return c
 }
 
 func (c *column) add(v decode.Value, key []byte) {

@@ -108,7 +108,6 @@ func TestTheProposedFlagsGiveTheRightBalances(t *testing.T) {
 	// Where a case shows a dead letter, the proposal makes that record count too.
 	mended := map[string]map[string]float64{
 		"a debit without a sign is not added":           {"A": 65},
-		"two currencies are not added":                  {"A/USD": 100, "A/JPY": 1000},
 		"keys written as JSON":                          {"A": 15, "B": 7},
 		"an id under another name is not counted twice": {"A": 15},
 	}
@@ -150,7 +149,7 @@ func TestAFirstStartHaltsWhereTheRecordsDoNotFit(t *testing.T) {
 		j.Send(j.in, testkit.Record("", `{"account":"A","amount_cents":300,"ts":"`+depositTime+`"}`))
 	}
 	a := j.instance()
-	a.wantHaltOnStart("20 would be dead letters", "--dry-run")
+	a.start().wantHalt("20 would be dead letters", "--dry-run")
 	j.Send(j.in, testkit.Record("", `{"account":"A","amount_cents":9900,"status":"DECLINED"}`))
 	a.wantHaltOnStart("needs a mapping", `json.status is "DECLINED"`)
 	if n := len(j.Read(j.stateTopic())) + len(j.Read(j.deadLetterTopic())); n > 0 {

@@ -228,7 +228,7 @@ func TestVerifyAfterRetention(t *testing.T) {
 	j.settle()
 	j.deleteBelow(j.in, 0, 2)
 	j.verify().wantIncomplete("not checked: offsets 0 to 1 of "+j.in, "1 of 2 accounts count more records than the input still holds",
-		"id conflicts whose other record may have been deleted: 1", "dead letters whose records have been deleted from the input: 1", "1 of 2 agree")
+		"conflicts of ids or currencies whose other record may have been deleted: 1", "dead letters whose records have been deleted from the input: 1", "1 of 2 agree")
 
 	j.forge(0, nil, testkit.Record("B", balanceJSON(1, 5)))
 	j.verify().wantDifferences(`differs: account "B"`)

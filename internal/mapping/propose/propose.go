@@ -106,7 +106,7 @@ func (p *proposer) mapParts() {
 		p.require("value != nil")
 	}
 	if c := s.best(isAmount, amountNames...); c != nil && !c.usual("amount") && p.spec.Map["amount"] == "" {
-		p.set("amount", p.amountIn(c))
+		p.set("amount", p.amountIn(c, s))
 	}
 	if c := s.best(isName, accountNames...); c != nil && c.isKey < c.filled && !c.usual("name") {
 		if mapping.AccountName.MatchString(c.name) || s.keys < s.records {
@@ -118,14 +118,14 @@ func (p *proposer) mapParts() {
 	}
 }
 
-// amountIn reads an amount from the column, in whole units.
-func (p *proposer) amountIn(c *column) string {
+// amountIn reads an amount from the column, in whole units. The currency is among the columns beside it.
+func (p *proposer) amountIn(c *column, beside *survey) string {
 	source := number(c, mapping.Spell(c.path))
 	if !minorUnits.MatchString(mapping.Squeeze(c.path.String())) {
 		p.note("%s is taken to be in whole units, not in cents.", mapping.Spell(c.path))
 		return source
 	}
-	currencies := p.survey.best(isName, currencyNames...)
+	currencies := beside.best(isName, currencyNames...)
 	if currencies == nil {
 		p.note("%s is taken to be in hundredths.", mapping.Spell(c.path))
 		return source + " / 100"
@@ -237,8 +237,9 @@ func (p *proposer) account(v Verdict) string {
 	return "decode(key)"
 }
 
-func (p *proposer) giveSigns(c *column) {
-	signs := p.table(c, func(v decode.Value) string {
+// signs is 1 or -1, by the direction in the column.
+func (p *proposer) signs(c *column) string {
+	return p.table(c, func(v decode.Value) string {
 		out, in := mapping.Shows(mapping.Direction, c.path, v), mapping.SaysIn(string(v.Text))
 		switch {
 		case out && (!in || v.Kind != decode.String):
@@ -248,7 +249,10 @@ func (p *proposer) giveSigns(c *column) {
 		}
 		return ""
 	})
-	amount := p.amount()
+}
+
+func (p *proposer) giveSigns(c *column) {
+	signs, amount := p.signs(c), p.amount()
 	size := amount
 	if amounts := p.survey.best(isAmount, amountNames...); amounts != nil && amounts.negative {
 		size = "abs(" + amount + ")"

@@ -2,6 +2,7 @@ package propose
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -28,7 +29,8 @@ const maxValues, maxColumns, maxDepth = 100, 500, 4
 // A survey is the columns of a sample, the shallowest first.
 type survey struct {
 	columns                   []*column
-	records, keys, tombstones int // records are those whose value has fields
+	records, keys, tombstones int     // records are those whose value has fields
+	first                     *Record // of those
 }
 
 func takeSurvey(sample Sample) (*survey, error) {
@@ -45,6 +47,7 @@ func takeSurvey(sample Sample) (*survey, error) {
 			s.tombstones++
 		case document.Kind == decode.Object:
 			s.records++
+			s.first = cmp.Or(s.first, r)
 			s.keys += min(len(r.Key), 1)
 			s.add(record, decode.Path{"json"}, document)
 			if document.Type != "" {

@@ -133,9 +133,15 @@ func (r *Reader) readParts(record *decode.Record, tx *ledger.Transaction) (err e
 		if runner == nil {
 			continue
 		}
-		if r.parts[part], err = runner.Value(record); err != nil {
-			return refusal("--map "+ledger.PartNames[part], err)
+		// After a failure the others still run, or the doubts would take their parts for missing.
+		var failure error
+		r.parts[part], failure = runner.Value(record)
+		if failure != nil && err == nil {
+			err = refusal("--map "+ledger.PartNames[part], failure)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	account := ledger.AccountOf(record.Key, r.parts[ledger.NamePart])
 	if r.runners[ledger.NamePart] != nil {

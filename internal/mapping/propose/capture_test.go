@@ -27,7 +27,7 @@ const (
 )
 
 func row(account, amount string) string {
-	return fmt.Sprintf(`"account":%q,"amount":%s`, account, amount)
+	return fmt.Sprintf(`"id":1,"account":%q,"amount":%s`, account, amount)
 }
 
 func captured(amountDefault string, changes ...change) (sample Sample) {

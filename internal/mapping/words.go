@@ -33,7 +33,7 @@ var (
 
 // Words in values.
 var (
-	outWords = strings.Fields(`debit debited debits dbit dbt dr db d withdrawal withdraw withdrawn withdrawl withdrew out outgoing outbound outflow
+	outWords = strings.Fields(`debit debited debits dbit dbt dr db d withdrawal withdraw withdrawn withdrew out outgoing outbound outflow
 		expense purchase charge charged fee payout spend spent sent`)
 	inWords = strings.Fields(`credit credited credits crdt cdt cr c deposit deposited in incoming inbound inflow income received topup
 		refund refunded interest salary payin`)

@@ -83,10 +83,10 @@ func (p *patcher) Visit(node *ast.Node) {
 
 func (p *patcher) identifier(node *ast.Node, n *ast.IdentifierNode) {
 	p.used[n.Value], p.texts[n] = true, slices.Contains(p.scope.variables(), n.Value)
-	switch {
-	case n.Value == "$env":
+	switch n.Value {
+	case "$env":
 		p.err = &file.Error{Location: n.Location(), Message: "unknown name $env"}
-	case n.Value == jsonVariable || n.Value == headersVariable || n.Value == schemaVariable:
+	case jsonVariable, headersVariable, schemaVariable:
 		call(node, n.Value, runner())
 		p.wholes[*node] = n.Value
 	}

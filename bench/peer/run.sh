@@ -5,7 +5,8 @@
 # Peer.java lists the other variables. The script becomes the JVM, so signals reach it.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
-version=$(cat "$here/pom.xml" "$here"/src/main/java/*.java | cksum | cut -d' ' -f1)
+book=$here/../../internal/testkit/book
+version=$(cat "$here/pom.xml" "$here"/src/main/java/*.java "$book"/event.{avsc,proto} | cksum | cut -d' ' -f1)
 build=${XDG_CACHE_HOME:-$HOME/.cache}/bank-balance/peer-$version
 
 mkdir -p "$build"
@@ -13,6 +14,9 @@ mkdir -p "$build"
   flock 9
   if [[ ! -f $build/built ]]; then
     cp -r "$here/pom.xml" "$here/src" "$build"
+    mkdir -p "$build"/src/main/{resources,protobuf}
+    cp "$book/event.avsc" "$build/src/main/resources"
+    cp "$book/event.proto" "$build/src/main/protobuf"
     mvn -B -q -f "$build/pom.xml" enforcer:enforce compile dependency:copy-dependencies >&2
     touch "$build/built"
   fi

@@ -25,10 +25,11 @@ const (
 // A session has the broker, the programs and the loaded inputs that its trials share.
 type session struct {
 	options
-	dir     string
-	cluster *rig.Cluster
-	feeds   map[input]*rig.Feed
-	results *results
+	dir      string
+	registry string // its URL
+	cluster  *rig.Cluster
+	feeds    map[input]*rig.Feed
+	results  *results
 }
 
 // measureAll goes on past a workload that fails, and returns all failures.
@@ -51,6 +52,9 @@ func measureAll(ctx context.Context, o options, chosen []workload, results *resu
 		return err
 	}
 	defer s.cluster.Close()
+	registry := rig.NewRegistry()
+	defer registry.Close()
+	s.registry = registry.URL
 	for i, w := range chosen {
 		err = errors.Join(err, s.measure(ctx, w))
 		neededLater := slices.ContainsFunc(chosen[i+1:], func(later workload) bool { return later.input == w.input })

@@ -96,7 +96,7 @@ func (t *trial) startInstances(ctx context.Context) error {
 			return err
 		}
 		t.addresses = append(t.addresses, address)
-		instance := rig.Instance{Brokers: t.session.brokers, StateDir: filepath.Join(t.stateDir(), strconv.Itoa(i)), Listen: address}
+		instance := rig.Instance{Brokers: t.session.brokers, Registry: t.session.registry, StateDir: filepath.Join(t.stateDir(), strconv.Itoa(i)), Listen: address}
 		command := t.productCommand(ctx, "balancer", t.run.BalancerArgs(instance)...)
 		if t.program == rival {
 			command = exec.CommandContext(ctx, peerScript, t.peer.settings...)

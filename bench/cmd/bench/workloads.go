@@ -54,6 +54,13 @@ func rateFloor(times float64) []goal { return []goal{{rate, times}, {peakMemory,
 
 func backlog(records int, shape book.Shape) input { return input{records: records, Shape: shape} }
 
+func events(name, title string, format book.EventFormat) workload {
+	return workload{
+		set: "formats", name: name, title: title, input: backlog(5*million, book.Shape{Cents: true}),
+		job: rig.Job{Events: format}, goals: rateFloor(6), peer: peer{topology: "events"},
+	}
+}
+
 const million = 1_000_000
 
 var (
@@ -75,6 +82,10 @@ var workloads = withDefaults([]workload{
 		peer:  peer{settings: []string{"commit.interval.ms=10", "poll.ms=10", "producer.linger.ms=0"}}},
 	{set: "floors", name: "recover", title: "Recovery", trial: recovery, input: backlog(3*million, book.Shape{Keys: million}),
 		goals: []goal{{afterKill, 2}, {afterDiskLoss, 2}}},
+
+	events("mapped", "Mapped JSON events", book.JSONEvents),
+	events("avro", "Avro events", book.AvroEvents),
+	events("protobuf", "Protobuf events", book.ProtobufEvents),
 
 	{set: "jobs", name: "filter", title: "Filter", input: input{records: 10 * million}, goals: rateFloor(3),
 		job: rig.Job{Command: rig.Filter, Flags: []string{"--where", "len(value) >= 5"}}, peer: peer{topology: "filter"}},
@@ -119,7 +130,7 @@ func withDefaults(all []workload) []workload {
 	for i := range all {
 		w := &all[i]
 		w.job.Command = cmp.Or(w.job.Command, rig.Balance)
-		w.input.command, w.input.Seed = w.job.Command, 1
+		w.input.command, w.input.Events, w.input.Seed = w.job.Command, w.job.Events, 1
 		w.input.Keys, w.input.Partitions = cmp.Or(w.input.Keys, usualAccounts), cmp.Or(w.input.Partitions, 4)
 		w.instances = cmp.Or(w.instances, 1)
 		w.peer.name, w.peer.topology = cmp.Or(w.peer.name, kafkaStreams), cmp.Or(w.peer.topology, "balance")

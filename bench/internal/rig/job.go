@@ -20,6 +20,7 @@ type Job struct {
 	Latest  bool          // Balance may skip updates
 	Spans   *book.Spanner // the windows or sessions that Flags turn on
 	Join    book.JoinType
+	Events  book.EventFormat // Balance reads a payment system's events
 }
 
 func (j Job) newBook(shape book.Shape) book.Book {
@@ -31,12 +32,13 @@ func (j Job) newBook(shape book.Shape) book.Book {
 	case Join:
 		return book.NewJoin(shape, j.Join)
 	default:
+		shape.Events = j.Events
 		return book.NewBank(shape)
 	}
 }
 
-// An Instance says where one process of a program finds Kafka, keeps its state and serves HTTP.
-type Instance struct{ Brokers, StateDir, Listen string }
+// An Instance says where one process of a program finds Kafka and the schemas of events, keeps its state and serves HTTP.
+type Instance struct{ Brokers, Registry, StateDir, Listen string }
 
 // BalancerArgs returns the command line of an instance of the balancer.
 func (r *Run) BalancerArgs(i Instance) []string {
@@ -50,6 +52,9 @@ func (r *Run) BalancerArgs(i Instance) []string {
 		args = append(args, "--left", in, "--right", book.RightTopic(in), "--to", r.Output,
 			"--type", string(r.job.Join), "--value", `(left ?? "") + "-" + (right ?? "")`)
 	}
+	if r.job.Events != "" {
+		args = append(append(args, "--schema-registry", i.Registry), book.EventFlags...)
+	}
 	return append(args, r.job.Flags...)
 }
 
@@ -58,7 +63,7 @@ func (r *Run) PeerEnv(topology string, i Instance) []string {
 	return []string{
 		"JOB=" + topology, "BROKERS=" + i.Brokers, "GROUP=" + r.Group, "STATE=" + i.StateDir, "LISTEN=" + i.Listen,
 		"IN=" + r.Feed.Topic, "RIGHT=" + book.RightTopic(r.Feed.Topic), "OUT=" + r.Output,
-		"EMIT=" + r.job.emit(), "JOIN=" + string(r.job.Join),
+		"EMIT=" + r.job.emit(), "JOIN=" + string(r.job.Join), "EVENTS=" + string(r.job.Events),
 	}
 }
 

@@ -33,10 +33,14 @@ func (b balance) plus(e *entry) balance {
 	return balance{b.count + 1, b.cents + e.cents, max(b.millis, e.millis)}
 }
 
-func (b balance) appendJSON(dst []byte) []byte {
+func (a *BankAudit) appendRow(dst []byte, b balance) []byte {
 	dst = strconv.AppendInt(append(dst, `{"count":`...), b.count, 10)
 	dst = appendMoney(append(dst, `,"balance":`...), b.cents)
-	return append(appendInstant(append(dst, `,"time":"`...), b.millis), `"}`...)
+	dst = appendInstant(append(dst, `,"time":"`...), b.millis)
+	if a.bank.Events != "" {
+		dst = append(dst, `","currency":"`+eventCurrency...)
+	}
+	return append(dst, `"}`...)
 }
 
 // Audit implements Book. The result is a *BankAudit.
@@ -72,13 +76,13 @@ func (a *BankAudit) Update(update *kgo.Record) error {
 			continue
 		}
 		tried |= 1 << e.partition
-		if a.want = acct.plus(e).appendJSON(a.want[:0]); bytes.Equal(a.want, update.Value) {
+		if a.want = a.appendRow(a.want[:0], acct.plus(e)); bytes.Equal(a.want, update.Value) {
 			a.count(acct, i)
 			return nil
 		}
 	}
 	return fmt.Errorf("%s: %s at offset %d follows %s, and no next transaction leads there",
-		update.Key, update.Value, update.Offset, before.appendJSON(nil))
+		update.Key, update.Value, update.Offset, a.appendRow(nil, before))
 }
 
 // skipTo counts the transactions before the one that the update claims to count.
@@ -112,7 +116,7 @@ func (a *BankAudit) Complete() error {
 		if acct.pending != 0 {
 			e := a.bank.entries[acct.pending]
 			return fmt.Errorf("%s stands at %s, without the amount %s from partition %d",
-				keyName(key), acct.appendJSON(nil), appendMoney(nil, e.cents), e.partition)
+				keyName(key), a.appendRow(nil, acct.balance), appendMoney(nil, e.cents), e.partition)
 		}
 	}
 	// Which use of an id is the dead letter depends on which one counted.

@@ -55,6 +55,9 @@ func (b *Bank) Next() *kgo.Record {
 	if b.oneIn(b.BadOneIn) {
 		return b.spoil(b.damage(b.write(t)))
 	}
+	if b.Events != "" && b.oneIn(pendingOneIn) {
+		return b.record(keyName(t.account), b.writeEvent(t, true))
+	}
 	if b.Messy {
 		t = b.muddleID(t)
 	}
@@ -119,6 +122,9 @@ func (b *Bank) muddleID(t transaction) transaction {
 
 func (b *Bank) write(t transaction) *kgo.Record {
 	name := keyName(t.account)
+	if b.Events != "" {
+		return b.record(name, b.writeEvent(t, false))
+	}
 	value := append(append(make([]byte, 0, 104+len(b.otherFields)), `{"name":"`...), name...)
 	value = appendMoney(append(value, `","amount":`...), t.cents)
 	value = append(appendInstant(append(value, `,"time":"`...), t.millis), '"')

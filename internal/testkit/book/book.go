@@ -45,6 +45,7 @@ type Shape struct {
 	Messy bool
 
 	// The rest is for bank transactions only.
+	Events  EventFormat   // records are a payment system's events; not for Messy input, or with bad records
 	Strays  bool          // every record lies one partition past its home
 	IDs     bool          // every record has a new id
 	Cents   bool          // amounts have cents

@@ -35,6 +35,7 @@ final class Jobs {
             case "repartitioned" -> balance(builder.stream(IN, FROM_JSON)
                     .repartition(Repartitioned.with(Serdes.Bytes(), Transaction.SERDE)));
             case "screened" -> screened(builder.stream(IN, FROM_JSON));
+            case "events" -> events(builder, System.getenv("EVENTS"));
             case "windows" -> windows(builder);
             case "filter" -> builder.stream(IN, FROM_BYTES).filter((key, value) -> value.length >= 5).to(OUT, TO_BYTES);
             case "count" -> count(builder);
@@ -48,6 +49,19 @@ final class Jobs {
         transactions.groupByKey()
                 .aggregate(Balance::empty, (key, transaction, state) -> Balance.add(state, transaction),
                         "latest".equals(System.getenv("EMIT")) ? store : store.withCachingDisabled())
+                .toStream()
+                .mapValues(Balance::render)
+                .to(OUT, TO_BYTES);
+    }
+
+    /** The key is the account, so nothing is repartitioned. */
+    private static void events(StreamsBuilder builder, String format) {
+        builder.stream(IN, Consumed.with(Serdes.Bytes(), Event.serde(format)))
+                .filter((key, event) -> event.posted())
+                .groupByKey()
+                .aggregate(Balance::empty, (key, event, state) -> Balance.add(state, event),
+                        Materialized.<Bytes, byte[], KeyValueStore<Bytes, byte[]>>with(Serdes.Bytes(), Serdes.ByteArray())
+                                .withCachingDisabled())
                 .toStream()
                 .mapValues(Balance::render)
                 .to(OUT, TO_BYTES);

@@ -10,7 +10,8 @@ import org.apache.kafka.streams.errors.StreamsUncaughtExceptionHandler.StreamThr
  *
  * <p>It reads BROKERS, IN, OUT, GROUP and STATE from the environment. JOB picks a topology of
  * {@link Jobs} (balance by default), and EMIT=latest lets the balance job skip updates. A join also
- * reads RIGHT and JOIN, the windows job LISTEN. Arguments of the form key=value override settings.
+ * reads RIGHT and JOIN, the windows job LISTEN, and the events job EVENTS.
+ * Arguments of the form key=value override settings.
  */
 public final class Peer {
     private Peer() {}

@@ -63,13 +63,19 @@ linters:
           files:
             - "**/internal/**"
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
-            - "!**/internal/kafka/{read,write}/*.go"
+            - "!**/internal/kafka/**"
             - "!**/internal/{ledger,job/expression,mapping,mapping/propose}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
             - { pkg: bankbalance/, desc: "this package stands on nothing else in the project, or needs a rule in .golangci.yml" }
         kafka:
+          files: ["**/internal/kafka/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/reload]
+          deny:
+            - { pkg: bankbalance/, desc: the client knows nothing of what it carries }
+        kafka-parts:
           files: ["**/internal/kafka/{read,write}/*.go", "!$test"]
           list-mode: lax
           allow: [bankbalance/internal/kafka$]
@@ -108,7 +114,7 @@ linters:
         api:
           files: ["**/internal/api/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/job, bankbalance/internal/ledger, bankbalance/internal/stream]
+          allow: [bankbalance/internal/reload, bankbalance/internal/job, bankbalance/internal/ledger, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the API reads through the engine }
         audit:

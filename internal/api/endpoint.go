@@ -11,6 +11,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"bankbalance/internal/reload"
 )
 
 // Advertised returns the HOST:PORT at which the other instances reach a listener. The flag
@@ -56,22 +58,26 @@ func firstReachable(addresses []net.Addr) string {
 	return "127.0.0.1"
 }
 
-// LoadTLS reads the PEM files of the flags --tls-cert, --tls-key and --tls-ca. It returns the settings
-// for serving and for calling other instances, or nil for both if no file is named.
+// LoadTLS reads the PEM files of the flags --tls-cert, --tls-key and --tls-ca, and again whenever they change. It returns
+// the settings for serving and for calling other instances, or nil for both if no file is named.
 // Without caFile, the system's authorities are trusted, and the certificate itself.
-func LoadTLS(certFile, keyFile, caFile string) (serving, calling *tls.Config, err error) {
+func LoadTLS(certFile, keyFile, caFile string) (serving *tls.Config, calling func() *tls.Config, err error) {
 	if certFile+keyFile+caFile == "" {
 		return nil, nil, nil
 	}
 	if certFile == "" || keyFile == "" {
 		return nil, nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--tls-cert %s with --tls-key %s: %w", certFile, keyFile, err)
-	}
-	trusted, err := loadTrust(caFile, certificate.Leaf)
-	return &tls.Config{Certificates: []tls.Certificate{certificate}}, &tls.Config{RootCAs: trusted}, err
+	current, err := reload.OnChange(func() (*tls.Config, error) {
+		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert %s with --tls-key %s: %w", certFile, keyFile, err)
+		}
+		trusted, err := loadTrust(caFile, certificate.Leaf)
+		return &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: trusted}, err
+	}, certFile, keyFile, caFile)
+	serving = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return current(), nil }}
+	return serving, func() *tls.Config { return &tls.Config{RootCAs: current().RootCAs} }, err
 }
 
 func loadTrust(caFile string, own *x509.Certificate) (*x509.CertPool, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -39,8 +40,9 @@ type peers struct {
 
 func newPeers(o Options) peers {
 	p := peers{scheme: "http", group: o.Group, token: o.Token, transport: &http.Transport{
-		TLSClientConfig:     o.PeerTLS,
-		TLSHandshakeTimeout: 5 * time.Second,
+		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: 5 * time.Second}, Config: o.PeerTLS()}).DialContext(ctx, network, address)
+		},
 		MaxConnsPerHost:     maxPeerConnections,
 		MaxIdleConnsPerHost: maxPeerConnections,
 		IdleConnTimeout:     time.Minute,

@@ -29,7 +29,7 @@ type Options struct {
 	// Token, if set, is needed for everything under /v1, and is sent with forwarded calls.
 	Token string
 	// PeerTLS, if set, is how the group's other instances are called.
-	PeerTLS *tls.Config
+	PeerTLS func() *tls.Config
 	// Peers, if set, carries those calls in place of the network.
 	Peers http.RoundTripper
 }

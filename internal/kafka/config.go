@@ -28,8 +28,8 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	clientID string
-	tls      *tls.Config // nil for plain text
-	login    *login      // nil without SASL
+	tls      func() *tls.Config // nil for plain text
+	login    *login             // nil without SASL
 }
 
 // NewConfig reads commandConfigFile, a client.properties file, unless it is "".
@@ -65,7 +65,7 @@ func (c *Config) load(path string) error {
 	}
 	encrypted, withLogin, err := file.protocol()
 	if err == nil && encrypted {
-		c.tls, err = file.tlsConfig()
+		c.tls, err = file.renewedTLS()
 	}
 	if err == nil && withLogin {
 		c.login, err = file.login()

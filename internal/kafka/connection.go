@@ -43,7 +43,7 @@ func dial(ctx context.Context, config Config, addr string, timeout time.Duration
 	c := &connection{broker: sarama.NewBroker(addr), socket: socket, lastUsed: time.Now()}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	if config.tls != nil {
-		settings := config.tls.Clone()
+		settings := config.tls().Clone()
 		settings.ServerName, _, _ = net.SplitHostPort(addr)
 		encrypted := tls.Client(socket, settings)
 		c.socket, err = encrypted, encrypted.HandshakeContext(dialing)

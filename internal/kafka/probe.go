@@ -47,7 +47,8 @@ func hungUp(err error) bool {
 func (c *Client) otherWayIn(addr string) error {
 	plain := Config{Dial: c.config.Dial, clientID: c.config.clientID}
 	encrypted, withLogin := plain, c.config
-	encrypted.tls, withLogin.login = new(tls.Config), &login{mechanism: sarama.SASLTypeSCRAMSHA512, user: "-", password: "-", silent: true}
+	encrypted.tls = func() *tls.Config { return new(tls.Config) }
+	withLogin.login = &login{mechanism: sarama.SASLTypeSCRAMSHA512, user: "-", password: "-", silent: true}
 	switch {
 	case c.config.tls == nil && c.answers(encrypted, addr):
 		return errTLSWanted

@@ -104,5 +104,13 @@ func (p clientProperties) registryTLS() (*tls.Config, error) {
 	if len(own) == 0 {
 		return nil, nil
 	}
-	return own.tlsConfig()
+	current, err := own.renewedTLS()
+	if err != nil {
+		return nil, err
+	}
+	config := current().Clone()
+	if len(config.Certificates) > 0 {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &current().Certificates[0], nil }
+	}
+	return config, nil
 }

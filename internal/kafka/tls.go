@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -15,7 +16,20 @@ import (
 
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"bankbalance/internal/reload"
 )
+
+// renewedTLS follows the stores, certificates and keys on disk.
+func (p clientProperties) renewedTLS() (func() *tls.Config, error) {
+	var paths []string
+	for _, store := range []string{"truststore", "ca", "keystore", "certificate", "key"} {
+		if path := p["ssl."+store+".location"]; !pemBoundary.MatchString(path) { // PEM text there is a secret, not a path
+			paths = append(paths, path)
+		}
+	}
+	return reload.OnChange(p.tlsConfig, paths...)
+}
 
 func (p clientProperties) tlsConfig() (config *tls.Config, err error) {
 	for _, key := range []string{"ssl.truststore.type", "ssl.keystore.type"} {
@@ -96,6 +110,9 @@ func (p clientProperties) trustedCertificates() (*x509.CertPool, error) {
 	}
 	if !store.isPEM() {
 		certificates, err := pkcs12.DecodeTrustStore(store.content, p["ssl.truststore.password"])
+		if _, first, others, notKeyStore := pkcs12.DecodeChain(store.content, p["ssl.truststore.password"]); notKeyStore == nil {
+			certificates, err = append(others, first), nil // one file may serve as both stores
+		}
 		return poolOf(certificates), store.pkcs12Error(err, "ssl.truststore.password")
 	}
 	pool := x509.NewCertPool()
@@ -166,18 +183,27 @@ func decryptKey(text []byte, password string) ([]byte, error) {
 	return text, nil
 }
 
+// pkcs12KeyPair finds the key's certificate and that one's issuers. keytool stores them in the order of their aliases, among any others.
 func pkcs12KeyPair(store material, password string) (tls.Certificate, error) {
-	key, leaf, issuers, err := pkcs12.DecodeChain(store.content, password)
+	key, first, others, err := pkcs12.DecodeChain(store.content, password)
 	if err != nil {
 		return tls.Certificate{}, store.pkcs12Error(err, "ssl.keystore.password")
 	}
-	certificate := tls.Certificate{PrivateKey: key, Certificate: [][]byte{leaf.Raw}}
-	for i, issuer := range issuers {
-		if !slices.ContainsFunc(issuers[:i], issuer.Equal) { // keytool stores an authority in the chain and by itself
-			certificate.Certificate = append(certificate.Certificate, issuer.Raw)
-		}
+	pair, unused := tls.Certificate{PrivateKey: key}, slices.Insert(others, 0, first)
+	isNext := func(c *x509.Certificate) bool {
+		public, known := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		signer, signs := key.(crypto.Signer)
+		return known && signs && public.Equal(signer.Public())
 	}
-	return certificate, nil
+	for i := slices.IndexFunc(unused, isNext); i >= 0; i = slices.IndexFunc(unused, isNext) {
+		link := unused[i]
+		pair.Certificate, unused = append(pair.Certificate, link.Raw), slices.DeleteFunc(unused, link.Equal)
+		isNext = func(c *x509.Certificate) bool { return link.CheckSignatureFrom(c) == nil }
+	}
+	if len(pair.Certificate) == 0 {
+		return pair, fmt.Errorf("%s holds no certificate for its key", store.name)
+	}
+	return pair, nil
 }
 
 // A material is certificates or a key, from a file or from a setting itself. Its content is nil if none was given.

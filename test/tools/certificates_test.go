@@ -62,8 +62,13 @@ func (i identity) keyPEM(password string) string {
 	return string(pem.EncodeToMemory(block))
 }
 
-func (i identity) keyStore(password string) []byte {
-	store, err := pkcs12.Modern.Encode(i.key, i.certificate, nil, password)
+// keyStore holds the key, and its certificate after those of the others.
+func (i identity) keyStore(password string, others ...identity) []byte {
+	var certificates []*x509.Certificate
+	for _, holder := range append(others, i) {
+		certificates = append(certificates, holder.certificate)
+	}
+	store, err := pkcs12.Modern.Encode(i.key, certificates[0], certificates[1:], password)
 	testkit.Must(i.t, err)
 	return store
 }

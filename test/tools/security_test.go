@@ -1,12 +1,20 @@
 package tools
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
 	"net"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/testkit"
 )
@@ -53,6 +61,7 @@ func TestTrustAndClientCertificates(t *testing.T) {
 	encrypted := certificate + "\nssl.key.location=" + writeFile(t, client.keyPEM("s3cret"))
 	trustStore := ssl + "\nssl.truststore.location=" + writeFile(t, ca.trustStore("s3cret"))
 	keyStore := "\nssl.keystore.location=" + writeFile(t, client.keyStore("s3cret"))
+	authorityFirst := writeFile(t, client.keyStore("s3cret", stranger, ca))
 
 	tryAll(t, securedFake(t, kfake.TLS(ca.issue("broker", loopback).serverConfig(ca))),
 		attempt{"librdkafka", trust + own, ""},
@@ -62,6 +71,8 @@ func TestTrustAndClientCertificates(t *testing.T) {
 		attempt{"a PEM key store", trust + "\nssl.keystore.type=PEM\nssl.keystore.location=" + writeFile(t, client.keyPEM("")+client.certificatePEM()), ""},
 		attempt{"PEM in the file itself", ssl + "\nssl.truststore.certificates=" + continued(stranger.certificatePEM()+ca.certificatePEM()) +
 			"\nssl.keystore.certificate.chain=" + continued(client.certificatePEM()) + "\nssl.keystore.key=" + continued(client.keyPEM("")), ""},
+		attempt{"a key store that starts with its authority", trust + "\nssl.keystore.password=s3cret\nssl.keystore.location=" + authorityFirst, ""},
+		attempt{"one file as both stores", ssl + bothStores(authorityFirst), ""},
 		attempt{"TLS 1.2", trust + own + "\nssl.enabled.protocols=TLSv1.2", ""},
 
 		attempt{"the system's authorities", ssl + own, "certificate was not accepted"},
@@ -76,6 +87,78 @@ func TestTrustAndClientCertificates(t *testing.T) {
 		attempt{"JKS", ssl + "\nssl.truststore.location=" + writeFile(t, "\xfe\xed\xfe\xed\x00\x00\x00\x02"), "keytool -importkeystore"},
 		attempt{"an empty trust store", ssl + "\nssl.truststore.location=" + writeFile(t, ""), "neither PEM nor"},
 	)
+}
+
+func bothStores(path string) string {
+	return fmt.Sprintf("\nssl.truststore.location=%s\nssl.truststore.password=s3cret\nssl.keystore.location=%[1]s\nssl.keystore.password=s3cret", path)
+}
+
+func TestAKeyStoreThatKeytoolHasConverted(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRealKafka(t) // for its Java
+	ca := newAuthority(t)
+	old, converted := filepath.Join(t.TempDir(), "old.jks"), filepath.Join(t.TempDir(), "new.p12")
+	const passwords = " -srcstorepass s3cret -deststorepass s3cret"
+	for _, args := range []string{
+		"-importcert -alias a-root -storetype JKS -storepass s3cret -keystore " + old + " -file " + writeFile(t, ca.certificatePEM()),
+		"-importkeystore -srcalias 1 -destalias client -destkeystore " + old + " -srckeystore " + writeFile(t, ca.issue("client").keyStore("s3cret")) + passwords,
+		"-importkeystore -srckeystore " + old + " -destkeystore " + converted + " -deststoretype PKCS12" + passwords,
+	} {
+		testkit.StartCommand(t, exec.Command("keytool", strings.Fields(args+" -noprompt")...)).WantExit(0)
+	}
+	tryAll(t, securedFake(t, kfake.TLS(ca.issue("broker", loopback).serverConfig(ca))),
+		attempt{"as both stores", "security.protocol=SSL" + bothStores(converted), ""})
+}
+
+func TestARenewedClientCertificateIsUsedWithoutARestart(t *testing.T) {
+	t.Parallel()
+	ca := newAuthority(t)
+	var lastSeen atomic.Value
+	server := ca.issue("broker", loopback).serverConfig(ca)
+	server.VerifyConnection = func(state tls.ConnectionState) error {
+		lastSeen.Store(state.PeerCertificates[0].Subject.CommonName)
+		return nil
+	}
+	cluster, err := kfake.NewCluster(kfake.TLS(server), kfake.NumBrokers(1))
+	testkit.Must(t, err)
+	defer cluster.Close()
+	store := writeFile(t, ca.issue("old").keyStore("s3cret", ca))
+	p := start(t, cluster.ListenAddrs()[0], "producer", "--command-config", writeFile(t, "security.protocol=SSL"+bothStores(store)))
+	awaitName := func(want string) {
+		p.Eventually(func() error {
+			if got := lastSeen.Load(); got != want {
+				return fmt.Errorf("the broker last saw the certificate %v", got)
+			}
+			return nil
+		})
+	}
+	awaitName("old")
+	testkit.Must(t, os.Rename(writeFile(t, ca.issue("renewed").keyStore("s3cret", ca)), store))
+	cluster.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, io.EOF, true })
+	awaitName("renewed")
+	p.Stop()
+}
+
+func TestARenewedHTTPCertificateIsServedWithoutARestart(t *testing.T) {
+	t.Parallel()
+	ca, listen := newAuthority(t), testkit.FreeAddr(t)
+	pairOf := func(i identity) string { return writeFile(t, i.certificatePEM()+i.keyPEM("")) }
+	pair, roots := pairOf(ca.issue("old")), x509.NewCertPool()
+	roots.AddCert(ca.certificate)
+	p := start(t, testkit.FreeAddr(t), "balancer run", "--state-dir", t.TempDir(), "--listen", listen, "--tls-cert", pair, "--tls-key", pair)
+	serves := func(name string) error {
+		conn, err := tls.Dial("tcp", listen, &tls.Config{RootCAs: roots, ServerName: name})
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	p.Eventually(func() error { return serves("old") })
+	testkit.Must(t, os.WriteFile(pair, []byte("half written"), 0o600))
+	testkit.Must(t, serves("old"))
+	testkit.Must(t, os.Rename(pairOf(ca.issue("renewed")), pair))
+	testkit.Must(t, serves("renewed"))
+	p.Stop()
 }
 
 func TestTheHostNameCheckCanBeDroppedButNotTheChain(t *testing.T) {

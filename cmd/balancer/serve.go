@@ -33,7 +33,7 @@ func (i *instance) serve(ctx context.Context, options stream.Options) error {
 	}
 	defer listener.Close()
 	logStart(options, listener)
-	return i.HTTP.serveOn(ctx, listener, options)
+	return cli.UntilStopped(ctx, i.HTTP.serveOn(ctx, listener, options))
 }
 
 func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options stream.Options) error {

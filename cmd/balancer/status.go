@@ -62,12 +62,15 @@ func (c *statusCommand) list(client *kafka.Client) error {
 	}
 	entries := []entry{}
 	for _, group := range groups {
-		if entries = append(entries, entry{group.Name, group.State}); !c.JSON {
-			fmt.Println(cli.Escape(group.Name))
-		}
+		entries = append(entries, entry{group.Name, group.State})
 	}
 	if c.JSON {
 		return printJSON(entries)
+	}
+	for _, e := range entries {
+		if _, err := fmt.Println(cli.Escape(e.Group)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

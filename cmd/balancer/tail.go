@@ -45,6 +45,13 @@ func (c *tailCommand) Validate() error {
 }
 
 func (c *tailCommand) Run(ctx context.Context) error {
+	if c.ExitAtEnd || c.MaxMessages > 0 {
+		return c.tail(ctx)
+	}
+	return cli.UntilStopped(ctx, c.tail(ctx))
+}
+
+func (c *tailCommand) tail(ctx context.Context) error {
 	config, err := c.Config()
 	if err != nil {
 		return err

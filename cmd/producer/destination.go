@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"bankbalance/internal/cli"
 	"bankbalance/internal/kafka/write"
 )
+
+var errStoppedWaiting = errors.New("stopped while waiting for Kafka; nothing was sent")
 
 // destination holds the flags that say where records go.
 type destination struct {
@@ -24,5 +27,9 @@ func (d destination) open(ctx context.Context) (*write.Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return write.NewProducer(ctx, config, d.Topic, d.Partitions)
+	producer, err := write.NewProducer(ctx, config, d.Topic, d.Partitions)
+	if err != nil && ctx.Err() != nil {
+		return nil, errStoppedWaiting
+	}
+	return producer, err
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -28,7 +30,7 @@ type generateCommand struct {
 
 func (*generateCommand) Help() string {
 	return `Each record has a whole amount from 0 to 99 and the present time. On a signal the producer waits for the
-records under way, and says how many Kafka acknowledged. If any was not, the exit code is 1.
+records under way, and says how many Kafka acknowledged. If any was not, or --count was not reached, the exit code is 1.
 
 Examples:
 
@@ -56,20 +58,31 @@ func (c *generateCommand) Run(ctx context.Context) error {
 		}
 	}
 	producer, err := c.To.open(ctx)
+	if errors.Is(err, errStoppedWaiting) {
+		return c.stopped(0)
+	}
 	if err != nil {
 		return err
 	}
 	opened.Store(producer)
 
 	start := time.Now()
-	err = generate.Run(ctx, c.plan(), producer)
+	err = cli.UntilStopped(ctx, generate.Run(ctx, c.plan(), producer))
 	if unacknowledged := producer.Close(ctx); unacknowledged != nil {
 		err = unacknowledged // it holds the cause of a failed Send too
 	}
 	counts, elapsed := producer.Counts(), time.Since(start)
 	fmt.Fprintf(os.Stderr, "%d records acknowledged on %s in %s (%.0f a second)\n",
 		counts.Acknowledged, c.To.Topic, elapsed.Round(time.Millisecond), float64(counts.Acknowledged)/elapsed.Seconds())
-	return err
+	return cmp.Or(err, c.stopped(counts.Acknowledged))
+}
+
+// stopped is the outcome of a run that nothing but a signal can have cut short.
+func (c *generateCommand) stopped(sent int64) error {
+	if sent < c.Count {
+		return fmt.Errorf("stopped; %d of %d records were not sent", c.Count-sent, c.Count)
+	}
+	return nil
 }
 
 func (c *generateCommand) plan() generate.Plan {
@@ -87,17 +100,19 @@ func serveMetrics(ctx context.Context, address string, opened *atomic.Pointer[wr
 		return err
 	}
 	registry := cli.NewRegistry("producer")
-	counter := func(name, help string, pick func(write.ProducerCounts) int64) {
+	counter := func(name, help string, pick func(*write.Producer) float64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 {
 			if producer := opened.Load(); producer != nil {
-				return float64(pick(producer.Counts()))
+				return pick(producer)
 			}
 			return 0
 		}))
 	}
-	counter("producer_records_sent_total", "Records handed to the Kafka client.", func(c write.ProducerCounts) int64 { return c.Sent })
-	counter("producer_records_acknowledged_total", "Records that Kafka acknowledged.", func(c write.ProducerCounts) int64 { return c.Acknowledged })
-	counter("producer_records_failed_total", "Records that Kafka refused.", func(c write.ProducerCounts) int64 { return c.Failed })
+	counter("producer_records_sent_total", "Records handed to the Kafka client.", func(p *write.Producer) float64 { return float64(p.Counts().Sent) })
+	counter("producer_records_acknowledged_total", "Records that Kafka acknowledged.", func(p *write.Producer) float64 { return float64(p.Counts().Acknowledged) })
+	counter("producer_records_failed_total", "Records that Kafka refused.", func(p *write.Producer) float64 { return float64(p.Counts().Failed) })
+	counter("producer_throttled_seconds_total", "Time for which brokers made the producer wait, since it was over a quota.",
+		func(p *write.Producer) float64 { return p.Throttled().Seconds() })
 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", cli.MetricsHandler(registry))

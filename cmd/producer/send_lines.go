@@ -45,7 +45,7 @@ func (c *sendCommand) sendLines(ctx context.Context) error {
 	if c.report(sent, start); ctx.Err() != nil && err != nil && !cli.IsTerminal(inputs[0]) {
 		return fmt.Errorf("stopped before the end of the input, after %s", counted(sent, "record"))
 	}
-	return err
+	return cli.UntilStopped(ctx, err)
 }
 
 func (c *sendCommand) sendInput(ctx context.Context, out sink, input *os.File) error {

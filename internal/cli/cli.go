@@ -42,7 +42,7 @@ type globals struct {
 //
 // A command has the method Run(context.Context) error. The context ends at the first SIGINT or SIGTERM; a second
 // one kills the process. An error becomes one line and exit code 1, or that of its method ExitCode() int.
-// The context's own error after a signal is a clean stop.
+// So does the context's own error after a signal, since the work was not done. See UntilStopped.
 func Main(name, description string, commands any, options ...kong.Option) {
 	var flags globals
 	parser := kong.Must(commands, append([]kong.Option{
@@ -83,6 +83,14 @@ func run(command *kong.Context, profile string) error {
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
 	err := command.Run()
+	if err != nil && UntilStopped(ctx, err) == nil {
+		return errors.New("stopped before its work was done")
+	}
+	return err
+}
+
+// UntilStopped is for a command that has no other end than a signal. It returns err, unless that only tells of the signal.
+func UntilStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil && onlyCanceled(err, context.Cause(ctx)) {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (s *site) uptime() time.Duration {
 }
 
 func TestFaultsLeaveEveryResultExact(t *testing.T) {
-	// Kafka 4.4 skips the transaction markers of a partition that has no leader (KAFKA-20734).
+	// Kafka 4.3 and 4.4 skip the transaction markers of a partition that has no leader (KAFKA-20734).
 	// A lone broker that restarts thus leaves transactions open for ever, whoever wrote them.
 	t.Setenv("KAFKA_VERSION", cmp.Or(os.Getenv("KAFKA_VERSION"), "4.1.2"))
 	s := &site{broker: testkit.PrivateKafka(t, 1, "transaction.abort.timed.out.transaction.cleanup.interval.ms=1000"), faults: map[string]int{}}

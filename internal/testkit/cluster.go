@@ -26,7 +26,7 @@ func PrivateKafka(t testing.TB, brokers int, properties ...string) *Cluster {
 }
 
 // RestartableKafka is PrivateKafka for a lone broker that the test restarts. It is Kafka 4.1 unless the
-// run names a version: 4.4 can skip the transaction markers of a partition that has no leader
+// run names a version: 4.3 and 4.4 can skip the transaction markers of a partition that has no leader
 // (KAFKA-20734), which leaves transactions open for ever, whoever wrote them.
 func RestartableKafka(t testing.TB, properties ...string) *Cluster {
 	t.Helper()

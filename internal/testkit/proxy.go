@@ -20,6 +20,21 @@ type Message struct {
 	Bytes []byte
 }
 
+// Request decodes a request. It returns nil for a reply.
+func (m Message) Request() kmsg.Request {
+	if m.Reply {
+		return nil
+	}
+	req := m.Key.Request()
+	req.SetVersion(int16(binary.BigEndian.Uint16(m.Bytes[6:])))
+	body := m.Bytes[14+binary.BigEndian.Uint16(m.Bytes[12:]):] // after the client's id
+	if req.IsFlexible() {
+		body = body[1:]
+	}
+	_ = req.ReadFrom(body) // the broker refuses one that is malformed
+	return req
+}
+
 // Verdict says what becomes of a Message.
 type Verdict int
 
@@ -46,6 +61,7 @@ type Proxy struct {
 	// The broker's and the proxy's host and port, as replies spell them.
 	brokerEndpoint, ownEndpoint []byte
 	rule                        atomic.Pointer[Rule]
+	connections                 sync.Map // of net.Conn, to clients
 }
 
 // Proxy starts a proxy that passes everything.
@@ -105,6 +121,13 @@ func (p *Proxy) Once(key kmsg.Key, reply bool, act func() Verdict) <-chan struct
 	return done
 }
 
+// HangUp closes every connection, as a broker does with those that are idle.
+func (p *Proxy) HangUp() {
+	for client := range p.connections.Range {
+		_ = client.(net.Conn).Close()
+	}
+}
+
 func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	broker, err := net.Dial("tcp", p.broker)
 	if err != nil {
@@ -114,6 +137,8 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	hangUp := func() { _, _ = client.Close(), broker.Close() }
 	defer context.AfterFunc(ctx, hangUp)()
 	defer hangUp()
+	p.connections.Store(client, nil)
+	defer p.connections.Delete(client)
 
 	var keys sync.Map // A reply carries only its request's correlation id.
 	go func() {

@@ -36,7 +36,7 @@ func readAll(t *testing.T, client *kafka.Client, span Span) (records []string) {
 }
 
 func describeRecord(r *kafka.Record) string {
-	return fmt.Sprintf("%q/%v %q/%v at %d", r.Key, r.Key == nil, r.Value, r.Value == nil, r.Timestamp)
+	return fmt.Sprintf("%q/%v %q/%v %q at %d", r.Key, r.Key == nil, r.Value, r.Value == nil, r.Headers, r.Timestamp)
 }
 
 func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
@@ -51,6 +51,9 @@ func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
 		for i := range 200 {
 			values := [][]byte{nil, {}, fmt.Append(nil, round, i)}
 			r := kafka.Record{Key: values[i%3], Value: values[i/3%3], Timestamp: 1_600_000_000_000 + int64(i%7-3)*1e10}
+			if i%50 == 1 {
+				r.Headers = []kafka.Header{{Key: []byte("h"), Value: r.Value}, {Key: []byte{}}}
+			}
 			if i == 100 {
 				r.Key, r.Value = nil, nil
 				r.Value = make([]byte, settings.MaxRecordBytes()-r.Size())
@@ -59,6 +62,8 @@ func TestOnlyCommittedRecordsComeBackAsWritten(t *testing.T) {
 				want = append(want, describeRecord(&r))
 			}
 		}
+		box.Add(&kafka.Record{Value: []byte("undone")})
+		box.Truncate(200)
 		testkit.Must(t, writer.Send([]*write.Outbox{box}))
 		if box.Reset(); round != 1 {
 			testkit.Must(t, writer.Commit())

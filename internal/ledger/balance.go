@@ -19,6 +19,8 @@ type Balance struct {
 	Time  Time // the latest seen
 	// Currency is that of the first transaction that stated one, in capitals. The balance owns its bytes.
 	Currency []byte
+	// Journaled says that the last transaction is known to have an entry in the journal. It is stored, but not published.
+	Journaled bool
 }
 
 // TakeCurrency gives the account a transaction's currency if it has none yet, and refuses another with a *Refusal.
@@ -82,8 +84,15 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 func (b *Balance) Pack(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, uint64(b.Count))
 	dst = binary.AppendUvarint(dst, uint64(b.Time))
-	return append(b.Sum.Pack(dst), b.Currency...)
+	dst = b.Sum.Pack(dst)
+	if flags := flagIf(b.Journaled, rowJournaled); flags != 0 || len(b.Currency) > 0 {
+		dst = append(append(dst, flags), b.Currency...)
+	}
+	return dst
 }
+
+// The flags in the byte after a packed balance's sum. A balance with no flag and no currency ends before that byte.
+const rowJournaled = 1
 
 // Unpack sets the balance to what Pack wrote.
 func (b *Balance) Unpack(packed []byte) (err error) {
@@ -94,6 +103,9 @@ func (b *Balance) Unpack(packed []byte) (err error) {
 	}
 	b.Count, b.Time = int64(count), Time(at)
 	b.Sum, packed, err = UnpackAmount(packed[n+m:])
-	b.Currency = append(b.Currency[:0], packed...)
+	b.Journaled, b.Currency = false, b.Currency[:0]
+	if len(packed) > 0 {
+		b.Journaled, b.Currency = packed[0]&rowJournaled != 0, append(b.Currency, packed[1:]...)
+	}
 	return err
 }

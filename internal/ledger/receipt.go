@@ -11,7 +11,8 @@ func (t *Transaction) AppendReceipt(dst []byte) []byte {
 	return dst
 }
 
-func (t *Transaction) readReceipt(receipt []byte) (err error) {
+// ReadReceipt sets the parts that AppendReceipt wrote.
+func (t *Transaction) ReadReceipt(receipt []byte) (err error) {
 	if t.Amount, receipt, err = UnpackAmount(receipt); err != nil {
 		return err
 	}
@@ -40,9 +41,14 @@ func unpackDigests(packed []byte) (layout, description uint32) {
 // It returns nil for a plain repeat, and a *Refusal if they are two payments.
 func (t *Transaction) CheckRepeat(receipt []byte) error {
 	var first Transaction
-	if err := first.readReceipt(receipt); err != nil {
+	if err := first.ReadReceipt(receipt); err != nil {
 		return err
 	}
+	return t.CheckRepeatOf(&first)
+}
+
+// CheckRepeatOf is CheckRepeat for the first transaction itself.
+func (t *Transaction) CheckRepeatOf(first *Transaction) error {
 	switch {
 	case first.Amount.Cmp(t.Amount) != 0:
 		return refuse(IDConflict, "id %.60q was counted with the amount %s, not %s", t.ID, first.Amount, t.Amount)

@@ -19,6 +19,7 @@ const (
 	BadTime       Reason = "bad_time"
 	BadID         Reason = "bad_id"
 	BadCommand    Reason = "bad_command"
+	TooOld        Reason = "too_old"
 	BadCurrency   Reason = "bad_currency"
 	OtherCurrency Reason = "other_currency"
 	IDConflict    Reason = "id_conflict"

@@ -66,5 +66,5 @@ func (t *Transaction) Unpack(packed []byte) error {
 		}
 		*text, packed = packed[n:][:length], packed[n:][length:]
 	}
-	return t.readReceipt(packed)
+	return t.ReadReceipt(packed)
 }

@@ -64,7 +64,7 @@ linters:
             - "**/internal/**"
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
             - "!**/internal/kafka/**"
-            - "!**/internal/{ledger,job/expression,mapping,mapping/propose}/*.go"
+            - "!**/internal/{journal,ledger,job/expression,mapping,mapping/propose}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
@@ -81,6 +81,12 @@ linters:
           allow: [bankbalance/internal/kafka$]
           deny:
             - { pkg: bankbalance/, desc: reading and writing know only the client and not each other }
+        journal:
+          files: ["**/internal/journal/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/store]
+          deny:
+            - { pkg: bankbalance/, desc: the journal knows no money and no Kafka }
         values:
           files: ["**/internal/ledger/*.go", "**/internal/job/expression/*.go", "!$test"]
           list-mode: lax

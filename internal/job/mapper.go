@@ -147,8 +147,11 @@ func misfit(verdicts []propose.Verdict, upgrade bool) string {
 		return fmt.Sprintf("offset %d of the input's partition %d, %s", v.Offset, v.Partition, v.Refusal.Detail)
 	}
 	for _, v := range verdicts {
-		// Format 1's release ignored a field named command.
-		if v.Refusal != nil && (v.Refusal.Reason == decode.NeedsMapping || (upgrade && v.Doubt != nil)) {
+		if upgrade && v.UnmappedCommand {
+			return fmt.Sprintf("the record at offset %d of the input's partition %d has a field named command, which the release before ignored: "+
+				"give --map command=nil to go on ignoring it, or --map command=json.command to have commands carried out", v.Offset, v.Partition)
+		}
+		if v.Refusal != nil && v.Refusal.Reason == decode.NeedsMapping {
 			return "a record needs a mapping: at " + place(v)
 		}
 	}

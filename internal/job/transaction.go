@@ -32,6 +32,9 @@ func (t *TransactionReader) Read(r *stream.Record, tx *ledger.Transaction) (coun
 	if err != nil {
 		return false, rejectionOrDelay(err)
 	}
+	if counts && tx.Command != ledger.Plain {
+		return false, rejection(&ledger.Refusal{Reason: ledger.BadCommand, Detail: "this build carries out no commands"})
+	}
 	if counts && !CountsAt(tx, r).Valid() {
 		return false, stream.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
 	}

@@ -46,6 +46,9 @@ func WholeAmount(n int64) Amount { return Amount{udecimal.MustFromInt64(n, 0)} }
 // Add returns a+b. It never rounds or wraps.
 func (a Amount) Add(b Amount) Amount { return Amount{a.d.Add(b.d)} }
 
+// Sub returns a-b.
+func (a Amount) Sub(b Amount) Amount { return Amount{a.d.Sub(b.d)} }
+
 // Neg returns -a.
 func (a Amount) Neg() Amount { return Amount{a.d.Neg()} }
 

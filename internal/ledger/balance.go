@@ -19,12 +19,21 @@ type Balance struct {
 	Time  Time // the latest seen
 	// Currency is that of the first transaction that stated one, in capitals. The balance owns its bytes.
 	Currency []byte
+	// Held is the sum of the open holds. No command takes the balance, less that, below Floor.
+	Held, Floor Amount
 	// Journaled says that the last transaction is known to have an entry in the journal. It is stored, but not published.
 	Journaled bool
 }
 
 // TakeCurrency gives the account a transaction's currency if it has none yet, and refuses another with a *Refusal.
 func (b *Balance) TakeCurrency(currency []byte) error {
+	if refusal := b.takeCurrency(currency); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+func (b *Balance) takeCurrency(currency []byte) *Refusal {
 	switch {
 	case len(currency) == 0 || bytes.Equal(currency, b.Currency):
 	case len(b.Currency) == 0:
@@ -47,10 +56,17 @@ func (b *Balance) AppendJSON(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `{"count":`...), b.Count, 10)
 	dst = b.Sum.Append(append(dst, `,"balance":`...))
 	dst = b.Time.Append(append(dst, `,"time":"`...))
-	return append(appendCurrency(append(dst, '"'), b.Currency), '}')
+	dst = appendText(append(dst, '"'), `,"currency":`, b.Currency)
+	if b.Held.Sign() != 0 {
+		dst = b.Held.Append(append(dst, `,"held":`...))
+	}
+	if b.Floor.Sign() != 0 {
+		dst = b.Floor.Append(append(dst, `,"floor":`...))
+	}
+	return append(dst, '}')
 }
 
-var balanceFields = [...]string{"count", "balance", "time", "currency"}
+var balanceFields = [...]string{"count", "balance", "time", "currency", "held", "floor"}
 
 // ParseBalance reads an output record's value, the balancer's own or Kafka Streams'.
 func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
@@ -65,11 +81,14 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 	if b.Count, err = strconv.ParseInt(string(count), 10, 64); err != nil || b.Count < 0 {
 		return b, fmt.Errorf("%.60q is not a count", count)
 	}
-	if b.Sum, err = ParseAmount(sum); err != nil {
-		// A sum may be wider than any one amount.
-		if b.Sum.d, err = udecimal.Parse(string(sum)); err != nil {
-			return b, fmt.Errorf("%.60q is not a sum of money", sum)
-		}
+	if b.Sum, err = parseSum(sum); err != nil {
+		return b, err
+	}
+	if b.Held, err = parseSum(fields[4].Text); err != nil {
+		return b, err
+	}
+	if b.Floor, err = parseSum(fields[5].Text); err != nil {
+		return b, err
 	}
 	if b.Time, err = readFormat1Time(at); err != nil {
 		return b, err
@@ -79,20 +98,42 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 	return b, err
 }
 
-// Pack appends the balance's stored form. Its parts mostly keep their length as
-// they change, which lets the cache overwrite it in place.
+// parseSum reads an amount that may be wider than any one transaction's. A field that is missing is 0.
+func parseSum(text []byte) (sum Amount, err error) {
+	if text == nil {
+		return sum, nil
+	}
+	if sum, err = ParseAmount(text); err == nil {
+		return sum, nil
+	}
+	if sum.d, err = udecimal.Parse(string(text)); err != nil {
+		return sum, fmt.Errorf("%.60q is not a sum of money", text)
+	}
+	return sum, nil
+}
+
+// Pack appends the balance's stored form, which ends early where the rest is not set. Its parts mostly
+// keep their length as they change, which lets the cache overwrite it in place.
 func (b *Balance) Pack(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, uint64(b.Count))
 	dst = binary.AppendUvarint(dst, uint64(b.Time))
 	dst = b.Sum.Pack(dst)
-	if flags := flagIf(b.Journaled, rowJournaled); flags != 0 || len(b.Currency) > 0 {
-		dst = append(append(dst, flags), b.Currency...)
+	hasLimits := b.Held.Sign() != 0 || b.Floor.Sign() != 0
+	if flags := flagIf(b.Journaled, rowJournaled) | flagIf(hasLimits, rowHasLimits); flags != 0 || len(b.Currency) > 0 {
+		dst = append(dst, flags)
+		if hasLimits {
+			dst = b.Floor.Pack(b.Held.Pack(dst))
+		}
+		dst = append(dst, b.Currency...)
 	}
 	return dst
 }
 
 // The flags in the byte after a packed balance's sum. A balance with no flag and no currency ends before that byte.
-const rowJournaled = 1
+const (
+	rowJournaled = 1
+	rowHasLimits = 2 // Held and Floor follow
+)
 
 // Unpack sets the balance to what Pack wrote.
 func (b *Balance) Unpack(packed []byte) (err error) {
@@ -101,11 +142,23 @@ func (b *Balance) Unpack(packed []byte) (err error) {
 	if n <= 0 || m <= 0 {
 		return errPacked
 	}
-	b.Count, b.Time = int64(count), Time(at)
-	b.Sum, packed, err = UnpackAmount(packed[n+m:])
-	b.Journaled, b.Currency = false, b.Currency[:0]
-	if len(packed) > 0 {
-		b.Journaled, b.Currency = packed[0]&rowJournaled != 0, append(b.Currency, packed[1:]...)
+	*b = Balance{Count: int64(count), Time: Time(at), Currency: b.Currency[:0]}
+	if b.Sum, packed, err = UnpackAmount(packed[n+m:]); err != nil || len(packed) == 0 {
+		return err
 	}
+	flags, packed := packed[0], packed[1:]
+	if flags&rowHasLimits != 0 {
+		packed, err = unpackAmounts(packed, &b.Held, &b.Floor)
+	}
+	b.Journaled, b.Currency = flags&rowJournaled != 0, append(b.Currency, packed...)
 	return err
+}
+
+func unpackAmounts(packed []byte, amounts ...*Amount) (rest []byte, err error) {
+	for _, amount := range amounts {
+		if *amount, packed, err = UnpackAmount(packed); err != nil {
+			return nil, err
+		}
+	}
+	return packed, nil
 }

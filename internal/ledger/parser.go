@@ -20,25 +20,35 @@ const (
 	CurrencyPart
 	DigestPart
 	CommandPart
+	// These two are parts only beside a command.
+	ToPart
+	OfPart
 	PartCount
 
 	format1Parts = CurrencyPart
 )
 
 // PartNames are the usual names of the parts' fields.
-var PartNames = [PartCount]string{"name", "amount", "time", "id", "currency", "row_digest", "command"}
+var PartNames = [PartCount]string{"name", "amount", "time", "id", "currency", "row_digest", "command", "to", "of"}
 
 // Parts are what a record says of a transaction, wherever in the record they stood.
 type Parts [PartCount]decode.Value
 
+// HasCommand reports whether the record names a command, known or not.
+func (p *Parts) HasCommand() bool { return len(p[CommandPart].Text) > 0 }
+
 // Parse reads an input record. The result is good until the next call, and may share memory with key and value. Any error is a *Refusal.
 func (p *Parser) Parse(key, value []byte) (Transaction, error) {
 	var parts Parts
-	if err := p.pick(value, PartNames[:], parts[:]); err != nil {
+	err := p.pick(value, PartNames[:ToPart], parts[:])
+	if err == nil && parts.HasCommand() {
+		err = p.pick(value, PartNames[:], parts[:])
+	}
+	if err != nil {
 		return Transaction{}, err
 	}
 	var t Transaction
-	err := t.Read(AccountOf(key, parts[NamePart]), &parts)
+	err = t.Read(AccountOf(key, parts[NamePart]), &parts)
 	return t, err
 }
 
@@ -93,12 +103,20 @@ func (t *Transaction) read(account []byte, parts *Parts, readTime func(decode.Va
 		return refuse(BadAccount, "the record has no key, and no name that is a string with text in it")
 	case len(account) > MaxNameBytes:
 		return refuse(BadAccount, "the account has %d bytes; the limit is %d", len(account), MaxNameBytes)
-	case parts[AmountPart].Kind == decode.Null:
-		return refuse(BadAmount, "the record has no amount")
 	}
-	t.Account = account
-	if t.Amount, err = ParseAmount(parts[AmountPart].Text); err != nil {
-		return err
+	*t = Transaction{Account: account}
+	if parts.HasCommand() {
+		if err := t.readCommand(parts); err != nil {
+			return err
+		}
+	}
+	hasAmount := parts[AmountPart].Kind != decode.Null
+	if hasAmount {
+		if t.Amount, err = ParseAmount(parts[AmountPart].Text); err != nil {
+			return err
+		}
+	} else if t.Command == Plain {
+		return refuse(BadAmount, "the record has no amount")
 	}
 	if t.Time, err = readTime(parts[TimePart]); err != nil {
 		return err
@@ -107,7 +125,20 @@ func (t *Transaction) read(account []byte, parts *Parts, readTime func(decode.Va
 		return err
 	}
 	t.Layout, t.Description = readDigests(parts[DigestPart].Text)
-	t.Currency, err = readCurrency(parts[CurrencyPart])
+	if t.Currency, err = readCurrency(parts[CurrencyPart]); err != nil {
+		return err
+	}
+	return t.CheckCommand(hasAmount)
+}
+
+func (t *Transaction) readCommand(parts *Parts) (err error) {
+	if t.Command, err = ParseCommand(parts[CommandPart].Text); err != nil {
+		return err
+	}
+	if t.To, err = ReadText(parts[ToPart], BadCommand, `field "to"`, MaxNameBytes); err != nil {
+		return err
+	}
+	t.Of, err = ReadText(parts[OfPart], BadCommand, `field "of"`, MaxNameBytes)
 	return err
 }
 

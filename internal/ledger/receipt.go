@@ -1,9 +1,18 @@
 package ledger
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
-// AppendReceipt appends what is remembered under the transaction's id: its amount, its stated time, and any digests.
+// commandMark begins the receipt of a command. No packed amount begins with it, so a plain receipt is as format 1 had it.
+const commandMark = 0xff
+
+// AppendReceipt appends what is remembered under the transaction's id: any command, its amount, its stated time, and any digests.
 func (t *Transaction) AppendReceipt(dst []byte) []byte {
+	if t.Command != Plain {
+		dst = t.packCommand(append(dst, commandMark))
+	}
 	dst = binary.AppendVarint(t.Amount.Pack(dst), int64(t.Time))
 	if t.Layout != 0 {
 		dst = t.packDigests(dst)
@@ -13,6 +22,12 @@ func (t *Transaction) AppendReceipt(dst []byte) []byte {
 
 // ReadReceipt sets the parts that AppendReceipt wrote.
 func (t *Transaction) ReadReceipt(receipt []byte) (err error) {
+	t.Command, t.To, t.Of, t.From = Plain, nil, nil, nil
+	if len(receipt) > 0 && receipt[0] == commandMark {
+		if receipt, err = t.unpackCommand(receipt[1:]); err != nil {
+			return err
+		}
+	}
 	if t.Amount, receipt, err = UnpackAmount(receipt); err != nil {
 		return err
 	}
@@ -50,6 +65,12 @@ func (t *Transaction) CheckRepeat(receipt []byte) error {
 // CheckRepeatOf is CheckRepeat for the first transaction itself.
 func (t *Transaction) CheckRepeatOf(first *Transaction) error {
 	switch {
+	case first.Command != t.Command:
+		return refuse(IDConflict, "id %.60q was used with the command %q, not %q", t.ID, first.Command, t.Command)
+	case !bytes.Equal(first.To, t.To):
+		return refuse(IDConflict, "id %.60q was used for a transfer to %.60q, not %.60q", t.ID, first.To, t.To)
+	case !bytes.Equal(first.Of, t.Of):
+		return refuse(IDConflict, "id %.60q was used for a %s of %.60q, not %.60q", t.ID, t.Command, first.Of, t.Of)
 	case first.Amount.Cmp(t.Amount) != 0:
 		return refuse(IDConflict, "id %.60q was counted with the amount %s, not %s", t.ID, first.Amount, t.Amount)
 	case first.Time != NoTime && t.Time != NoTime && first.Time != t.Time:

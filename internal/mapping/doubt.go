@@ -23,7 +23,6 @@ const (
 	Account                        // the key is no account's name
 	OtherID                        // there is no id, but one under another name
 	OtherCurrency                  // there is no currency, but one under another name
-	Command                        // there is a field named command
 )
 
 // A Doubt keeps a record from counting until a flag says what it means. It wraps a *ledger.Refusal.
@@ -38,9 +37,6 @@ type Doubt struct {
 func (d *Doubt) Error() string { return d.Cause + ": " + d.Advice }
 
 func (d *Doubt) Unwrap() error {
-	if d.Kind == Command {
-		return &ledger.Refusal{Reason: ledger.BadCommand, Detail: d.Error()}
-	}
 	return &ledger.Refusal{Reason: decode.NeedsMapping, Detail: d.Error()}
 }
 
@@ -58,12 +54,9 @@ func (r *Reader) doubt(record *decode.Record, positive bool) *Doubt {
 			return doubt
 		}
 	}
-	if command := r.parts[ledger.CommandPart].Text; len(command) > 0 {
-		return &Doubt{Command, decode.Path{"json", "command"}, fmt.Sprintf("the command %.40q is not known", command),
-			"if the field means something else, give --map command=nil"}
-	}
 	for _, s := range r.suspects {
 		switch {
+		case (s.kind == Status || s.kind == Direction) && r.parts.HasCommand(): // a command says itself what is to be done
 		case s.kind == Status || s.kind == Change,
 			s.kind == Direction && positive,
 			s.kind == OtherID && len(r.parts[ledger.IDPart].Text) == 0,

@@ -25,6 +25,7 @@ type Reader struct {
 	// Of the record in hand.
 	parts    ledger.Parts
 	suspects []suspect
+	twice    int // a command's part that is given twice, or noPart
 }
 
 // Reader returns a new reader.
@@ -48,6 +49,7 @@ func (m *Mapping) Reader() *Reader {
 // Read sets tx to the record's transaction, and reports false if --where skips the record. tx is good until the next call or record.
 // An error that is no *ledger.Refusal, and wraps none, comes from the schema registry and may pass with time.
 func (r *Reader) Read(record *decode.Record, tx *ledger.Transaction) (counts bool, err error) {
+	r.parts[ledger.CommandPart] = decode.Value{}
 	if r.where != nil {
 		if passed, err := r.where.Test(record); !passed {
 			return false, refusal("--where", err)
@@ -67,6 +69,11 @@ func (r *Reader) Read(record *decode.Record, tx *ledger.Transaction) (counts boo
 	return unreadable == nil, unreadable
 }
 
+// FoundUnmappedCommand reports whether the last record had a field named command, about which no flag says anything.
+func (r *Reader) FoundUnmappedCommand() bool {
+	return r.runners[ledger.CommandPart] == nil && r.parts.HasCommand()
+}
+
 // gather takes the parts that stand in fields of their own names, and notes the fields that may raise a doubt.
 func (r *Reader) gather(record *decode.Record) error {
 	document, err := record.Document()
@@ -76,13 +83,15 @@ func (r *Reader) gather(record *decode.Record) error {
 	if document.Kind != decode.Object && r.runners[ledger.AmountPart] == nil {
 		return ledger.ErrNoObject
 	}
-	r.parts, r.suspects = ledger.Parts{}, r.suspects[:0]
+	r.parts, r.suspects, r.twice = ledger.Parts{}, r.suspects[:0], noPart
 	var given [ledger.PartCount]bool
 	for i := range document.Fields {
 		field := &document.Fields[i]
 		meaning := r.top.meaning(i, field.Name)
 		if part := meaning.part; part != noPart {
-			if given[part] {
+			if given[part] && part >= ledger.ToPart {
+				r.twice = part
+			} else if given[part] {
 				return refusal("", decode.GivenTwice(ledger.PartNames[part]))
 			}
 			given[part], r.parts[part] = true, field.Value
@@ -130,7 +139,7 @@ func (r *Reader) suspect(m *meaning, value decode.Value) {
 // readParts runs the expressions, and reads the transaction from all parts.
 func (r *Reader) readParts(record *decode.Record, tx *ledger.Transaction) (err error) {
 	for part, runner := range r.runners {
-		if runner == nil {
+		if runner == nil || (part >= ledger.ToPart && !r.parts.HasCommand()) {
 			continue
 		}
 		// After a failure the others still run, or the doubts would take their parts for missing.
@@ -142,6 +151,9 @@ func (r *Reader) readParts(record *decode.Record, tx *ledger.Transaction) (err e
 	}
 	if err != nil {
 		return err
+	}
+	if r.twice != noPart && r.parts.HasCommand() {
+		return refusal("", decode.GivenTwice(ledger.PartNames[r.twice]))
 	}
 	account := ledger.AccountOf(record.Key, r.parts[ledger.NamePart])
 	if r.runners[ledger.NamePart] != nil {

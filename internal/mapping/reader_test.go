@@ -93,6 +93,11 @@ func TestOnlyAFlagThatReadsTheFieldSettlesItsDoubt(t *testing.T) {
 		{`{"amount":5,"currency":"usd"}`, []string{"currency=nil"}, counts + "5}"},
 		{`{"amount":5,"command":"sell"}`, nil, "bad_command"},
 		{`{"amount":5,"command":"sell"}`, []string{"command=nil"}, counts + "5}"},
+		{`{"amount":5,"id":1,"command":"withdraw","type":"debit","status":"pending"}`, nil, `"command":"withdraw"`},
+		{`{"amount":5,"event_id":1,"command":"withdraw"}`, nil, "--map id=json.event_id"},
+		{`{"amount":5,"id":1,"op":"pay","payee":{"id":"B"}}`, []string{`command={"pay": "transfer"}[json.op]`, "to=json.payee.id"}, `"command":"transfer","to":"B"`},
+		{`{"amount":5,"to":"B","To":"C"}`, []string{"of=json.hold.id"}, counts + "5}"},
+		{`{"amount":5,"id":1,"command":"transfer","to":"B","To":"C"}`, nil, "duplicate_field"},
 
 		{`{"amount":5,"account":12}`, []string{"name=json.account"}, `{"name":"12"`},
 		{`{"amount":5}`, []string{"name=json.account"}, "bad_account: --map name"},

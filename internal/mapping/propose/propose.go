@@ -200,7 +200,7 @@ func (p *proposer) settle(v Verdict) bool {
 		return p.set("id", mapping.Spell(field))
 	case v.Doubt.Kind == mapping.OtherCurrency:
 		return p.set("currency", mapping.Spell(field))
-	case c == nil || v.Doubt.Kind == mapping.Command:
+	case c == nil:
 		return false
 	case v.Doubt.Kind == mapping.Direction:
 		p.giveSigns(c)

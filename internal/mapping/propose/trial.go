@@ -49,6 +49,8 @@ type Verdict struct {
 	// Refusal is set if the record would be a dead letter, and Doubt too if that is why. With neither these nor a Transaction, it is skipped.
 	Refusal *ledger.Refusal
 	Doubt   *mapping.Doubt
+	// UnmappedCommand says that the record has a field named command, about which no flag says anything.
+	UnmappedCommand bool
 }
 
 func (v *Verdict) String() string {
@@ -60,6 +62,8 @@ func (v *Verdict) String() string {
 		return "skipped by --where"
 	case v.Repeated:
 		return "repeats " + string(tx.AppendJSON(nil))
+	case tx.Command != ledger.Plain:
+		return "is accepted or declined as " + string(tx.AppendJSON(nil))
 	}
 	return "counts as " + string(tx.AppendJSON(nil))
 }
@@ -74,8 +78,10 @@ func Try(spec mapping.Spec, sample Sample) (verdicts []Verdict, err error) {
 	err = sample.each(func(r *Record, record *decode.Record) error {
 		v, tx := Verdict{Record: r}, &ledger.Transaction{}
 		counts, err := reader.Read(record, tx)
+		v.UnmappedCommand = reader.FoundUnmappedCommand()
 		if counts {
-			tx.Account, tx.ID, tx.Currency = bytes.Clone(tx.Account), bytes.Clone(tx.ID), bytes.Clone(tx.Currency)
+			tx.Account = bytes.Clone(tx.Account)
+			tx.Own(nil)
 			v.Repeated, err = book.add(tx)
 		}
 		if counts && err == nil {

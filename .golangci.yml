@@ -65,6 +65,7 @@ linters:
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
             - "!**/internal/kafka/**"
             - "!**/internal/{journal,ledger,job/expression,mapping,mapping/propose}/*.go"
+            - "!**/internal/stream/{jobapi,layout,group,replica,restore,task,commit}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
@@ -108,13 +109,83 @@ linters:
         stream:
           files: ["**/internal/stream/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/kafka, bankbalance/internal/store]
+          allow: [bankbalance/internal/kafka, bankbalance/internal/store, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the engine knows no money and no job }
+        jobapi:
+          files: ["**/internal/stream/jobapi/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/store
+          deny:
+            - { pkg: bankbalance/, desc: "the job API knows no other part of the engine" }
+        layout:
+          files: ["**/internal/stream/layout/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/kafka/read
+            - bankbalance/internal/stream/jobapi
+          deny:
+            - { pkg: bankbalance/, desc: "the layout knows no other part of the engine" }
+        group:
+          files: ["**/internal/stream/group/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/stream/layout
+          deny:
+            - { pkg: bankbalance/, desc: "the group knows tasks only by their numbers" }
+        replica:
+          files: ["**/internal/stream/replica/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/store
+            - bankbalance/internal/stream/layout
+          deny:
+            - { pkg: bankbalance/, desc: "a replica neither reads nor writes Kafka" }
+        restore:
+          files: ["**/internal/stream/restore/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/kafka/read
+            - bankbalance/internal/store
+            - bankbalance/internal/stream/jobapi
+            - bankbalance/internal/stream/layout
+            - bankbalance/internal/stream/parallel
+            - bankbalance/internal/stream/replica
+          deny:
+            - { pkg: bankbalance/, desc: "a restore writes nothing to Kafka" }
+        task:
+          files: ["**/internal/stream/task/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka
+            - bankbalance/internal/store
+            - bankbalance/internal/stream/jobapi
+            - bankbalance/internal/stream/layout
+            - bankbalance/internal/stream/replica
+          deny:
+            - { pkg: bankbalance/, desc: "a task knows neither its group nor who commits it" }
+        commit:
+          files: ["**/internal/stream/commit/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/kafka/write
+            - bankbalance/internal/stream/group
+            - bankbalance/internal/stream/layout
+            - bankbalance/internal/stream/parallel
+            - bankbalance/internal/stream/task
+          deny:
+            - { pkg: bankbalance/, desc: "a commit reads nothing, and reaches the store only through its tasks" }
         job:
           files: ["**/internal/job/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/stream]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/stream/jobapi]
           deny:
             - { pkg: bankbalance/, desc: a job knows no Kafka client and no store }
         api:

@@ -11,7 +11,9 @@ import (
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/mapping/propose"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/restore"
 )
 
 // dryRun prints how a sample of the input would count. It only reads, and joins no group.
@@ -53,8 +55,8 @@ func (c *runCommand) dryRun(ctx context.Context, mapper job.Mapper) error {
 }
 
 // sample returns the job's stored mapping, if it has one, and records from both ends of each partition.
-func (c *runCommand) sample(client *kafka.Client) (stored jsontext.Value, _ []stream.Record, err error) {
-	found, err := client.Topics(c.Topics.InputTopic, stream.StateTopic(c.Topics.Group))
+func (c *runCommand) sample(client *kafka.Client) (stored jsontext.Value, _ []jobapi.Record, err error) {
+	found, err := client.Topics(c.Topics.InputTopic, layout.StateTopic(c.Topics.Group))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,8 +64,8 @@ func (c *runCommand) sample(client *kafka.Client) (stored jsontext.Value, _ []st
 	if !exists {
 		return nil, nil, fmt.Errorf("the topic %.250q does not exist: name yours with --input-topic", c.Topics.InputTopic)
 	}
-	if state, started := found[stream.StateTopic(c.Topics.Group)]; started {
-		positions, err := stream.LatestPositions(client, state)
+	if state, started := found[layout.StateTopic(c.Topics.Group)]; started {
+		positions, err := restore.LatestPositions(client, state)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -75,7 +77,7 @@ func (c *runCommand) sample(client *kafka.Client) (stored jsontext.Value, _ []st
 	if err != nil {
 		return nil, nil, err
 	}
-	records, err := stream.Sample(client, spans)
+	records, err := restore.Sample(client, spans)
 	return stored, records, err
 }
 

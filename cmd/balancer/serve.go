@@ -32,7 +32,6 @@ func (i *instance) serve(ctx context.Context, options stream.Options) error {
 		return err
 	}
 	defer listener.Close()
-	logStart(options, listener)
 	return cli.UntilStopped(ctx, i.HTTP.serveOn(ctx, listener, options))
 }
 
@@ -49,6 +48,7 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	if err != nil {
 		return err
 	}
+	logStart(options, listener)
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
 	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)

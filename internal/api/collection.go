@@ -6,7 +6,7 @@ import (
 
 	"encoding/json/jsontext"
 
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A collection says how a job's rows are served.
@@ -27,7 +27,7 @@ var collections = map[string]*collection{
 }
 
 // describe returns a key and its row as one JSON object.
-func (c *collection) describe(rows stream.Rows, key, row []byte) ([]byte, error) {
+func (c *collection) describe(rows jobapi.Rows, key, row []byte) ([]byte, error) {
 	published, err := rows.Render(make([]byte, 0, 96), row)
 	if err != nil {
 		return nil, err

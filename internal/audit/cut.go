@@ -6,17 +6,19 @@ import (
 	"slices"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/restore"
 )
 
 // topics are a job's topics. One that does not exist has no partitions.
 type topics struct{ input, output, state, repartition, dead kafka.Topic }
 
 // A cut is a committed position of each task. They need not be of one moment.
-type cut []*stream.Position
+type cut []*layout.Position
 
 func (a *audit) findJob() (err error) {
-	state, repartition, dead := stream.StateTopic(a.Group), stream.RepartitionTopic(a.Group), stream.DeadLetterTopic(a.Group)
+	state, repartition, dead := layout.StateTopic(a.Group), layout.RepartitionTopic(a.Group), layout.DeadLetterTopic(a.Group)
 	found, err := a.client.Topics(a.Input, a.Output, state, repartition, dead)
 	if err != nil {
 		return err
@@ -31,14 +33,14 @@ func (a *audit) findJob() (err error) {
 	return a.checkJob(a.cut[0])
 }
 
-func (a *audit) checkJob(p *stream.Position) error {
+func (a *audit) checkJob(p *layout.Position) error {
 	if p.Job != "balance" || len(p.Inputs) != 1 {
 		return fmt.Errorf("the group %s belongs to a %.40q job; only the balance job can be verified", a.Group, p.Job)
 	}
 	if p.Inputs[0].Name != a.Input || p.Output.Name != a.Output {
 		return fmt.Errorf("the group %s works with --input-topic %.250s --output-topic %.250s", a.Group, p.Inputs[0].Name, p.Output.Name)
 	}
-	for was, now := range map[stream.TopicID]kafka.Topic{p.Inputs[0]: a.input, p.Output: a.output, p.Repartition: a.repartition} {
+	for was, now := range map[layout.TopicID]kafka.Topic{p.Inputs[0]: a.input, p.Output: a.output, p.Repartition: a.repartition} {
 		if !kafka.SameID(was.ID, now.ID) || now.Partitions == 0 {
 			return fmt.Errorf("the topic %s that the job worked with has been deleted", was.Name)
 		}
@@ -53,8 +55,8 @@ func (a *audit) checkJob(p *stream.Position) error {
 
 // latestCut returns positions that cover every transaction that had committed when it was called.
 func (a *audit) latestCut() (cut, error) {
-	c, err := stream.LatestPositions(a.client, a.state)
-	if halt, ok := errors.AsType[*stream.Halt](err); ok {
+	c, err := restore.LatestPositions(a.client, a.state)
+	if halt, ok := errors.AsType[*jobapi.Halt](err); ok {
 		return nil, fmt.Errorf("%s: %s", a.state.Name, halt.Cause) // it is no halt of this process
 	}
 	switch missing := slices.Index(c, nil); {
@@ -71,17 +73,17 @@ func (a *audit) latestCut() (cut, error) {
 func (c cut) reader(partition int32) int32 { return partition % int32(len(c)) }
 
 // source is how far a partition has been read: not at all, if its task has yet to find it.
-func (c cut) source(p kafka.Partition) stream.Progress {
+func (c cut) source(p kafka.Partition) layout.Progress {
 	return progressOn(c[c.reader(p.Index)].Sources, p)
 }
 
-func progressOn(all []stream.Progress, p kafka.Partition) stream.Progress {
+func progressOn(all []layout.Progress, p kafka.Partition) layout.Progress {
 	for _, progress := range all {
 		if progress.Topic == p.Topic && progress.Partition == p.Index {
 			return progress
 		}
 	}
-	return stream.Progress{}
+	return layout.Progress{}
 }
 
 // settled returns, by task, the offset of an input partition below which the task has given each record

@@ -9,15 +9,16 @@ import (
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
 )
 
 // An inputPartition says which of a partition's records the cut includes.
 type inputPartition struct {
-	stream.Progress
+	layout.Progress
 	partition kafka.Partition
 	settled   []int64          // by task
-	position  *stream.Position // of the task that reads it, and no older than the cut
+	position  *layout.Position // of the task that reads it, and no older than the cut
 }
 
 // readInput gives each record below the cut its outcome.
@@ -81,13 +82,13 @@ func (a *audit) checkRetention(p kafka.Partition, first, logStart, end int64) {
 // takenOnTrust reports whether the letter's cause may have passed: the topics' limits may have changed, or the registry may have got the schema.
 func (l *letter) takenOnTrust(r *kafka.Record) bool {
 	const alwaysFitsBytes = 512
-	return (l.reason == stream.TooLarge && r.Size() > alwaysFitsBytes+(&kafka.Record{}).Size()) ||
+	return (l.reason == jobapi.TooLarge && r.Size() > alwaysFitsBytes+(&kafka.Record{}).Size()) ||
 		(l.reason == decode.UnknownSchema && (decode.Framed(r.Value) || header(r, decode.ValueSchemaHeader) != nil))
 }
 
 // readRecord reads a record into a.tx by the mapping that the job read it by. format1 says that the release of format 1 did.
 func (a *audit) readRecord(p *inputPartition, r *kafka.Record) (at ledger.Time, counts, format1 bool, err error) {
-	record := stream.Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp}
+	record := jobapi.Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp}
 	if i := p.position.MappingAt(p.partition, r.Offset); i >= 0 {
 		record.Mapping = p.position.Mappings[i].Rules
 	}
@@ -106,7 +107,7 @@ func (a *audit) readRecord(p *inputPartition, r *kafka.Record) (at ledger.Time, 
 // judge gives a record the outcome that it must have had, unless it is still in flight. It fails if the record cannot be read now.
 func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) error {
 	at, counts, format1, err := a.readRecord(p, r)
-	refusal, refused := errors.AsType[*stream.Rejection](err)
+	refusal, refused := errors.AsType[*jobapi.Rejection](err)
 	if err != nil && !refused {
 		return err
 	}
@@ -156,7 +157,7 @@ func (a *audit) inherit(tx *ledger.Transaction, counts bool, at ledger.Time, fro
 	}
 }
 
-func (a *audit) judgeBad(account []byte, from origin, letter *letter, refusal *stream.Rejection, format1 bool) {
+func (a *audit) judgeBad(account []byte, from origin, letter *letter, refusal *jobapi.Rejection, format1 bool) {
 	a.Dead++
 	switch {
 	case letter == nil:

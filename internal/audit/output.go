@@ -6,7 +6,8 @@ import (
 
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
 )
 
 // readOutput notes each account's last published balance below the cut.
@@ -67,11 +68,11 @@ func (a *audit) notePublished(p kafka.Partition, writer int64, r *kafka.Record) 
 }
 
 // vouches reports whether an output record is the job's own, and makes a finding if not.
-func (a *audit) vouches(position *stream.Position, p kafka.Partition, writer int64, r *kafka.Record) bool {
+func (a *audit) vouches(position *layout.Position, p kafka.Partition, writer int64, r *kafka.Record) bool {
 	switch {
 	case r.Offset >= position.OutputEnd || (r.Offset >= position.AdoptedEnd && !slices.Contains(position.Writers, writer)):
 		a.wrong(r.Key, "another writer has put %.100q at offset %d of %s", r.Value, r.Offset, p)
-	case len(r.Key) > stream.MaxKeyBytes || a.home(r.Key) != p.Index:
+	case len(r.Key) > jobapi.MaxKeyBytes || a.home(r.Key) != p.Index:
 		a.wrong(r.Key, "the balance at offset %d of %s lies outside the account's home", r.Offset, p)
 	default:
 		return true
@@ -95,7 +96,7 @@ func (a *audit) readOutputBeyondCut() error {
 		spans[task].From = max(span.From, a.cut[task].OutputEnd)
 	}
 	return a.readPast(spans, func(p kafka.Partition, writer int64, r *kafka.Record) {
-		tooNewToTell := r.Offset >= spans[p.Index].To && len(r.Key) <= stream.MaxKeyBytes
+		tooNewToTell := r.Offset >= spans[p.Index].To && len(r.Key) <= jobapi.MaxKeyBytes
 		if tooNewToTell || a.vouches(later[p.Index], p, writer, r) {
 			a.mark(r.Key, superseded)
 		}

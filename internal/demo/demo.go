@@ -19,7 +19,7 @@ import (
 	"bankbalance/internal/inspect"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/write"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/layout"
 )
 
 // Options say what to run and show.
@@ -78,7 +78,7 @@ Join in from another terminal:
 `
 
 func sendTransactions(ctx context.Context, config kafka.Config, topic string) error {
-	producer, err := write.NewProducer(ctx, config, topic, stream.DefaultPartitions)
+	producer, err := write.NewProducer(ctx, config, topic, layout.DefaultPartitions)
 	if err != nil {
 		return err
 	}

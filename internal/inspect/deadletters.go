@@ -18,7 +18,7 @@ import (
 	"bankbalance/internal/decode"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/layout"
 )
 
 // A DeadLetter is a record that a job refused, with where it came from and why.
@@ -52,7 +52,7 @@ func Decoded(ctx context.Context, decoder *decode.Decoder, visit func(DeadLetter
 
 // ReadDeadLetters visits the committed dead letters of the job with that group, up to the topic's present end.
 func ReadDeadLetters(client *kafka.Client, group string, visit func(DeadLetter) error) error {
-	name := stream.DeadLetterTopic(group)
+	name := layout.DeadLetterTopic(group)
 	topics, err := client.Topics(name)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/layout"
 )
 
 const (
@@ -28,9 +28,9 @@ func refuseJobGroup(client *kafka.Client, name string) error {
 			return err
 		}
 		offsets, err := client.GroupOffsets(name)
-		isJob = group.Assignor == stream.Assignor
+		isJob = group.Assignor == layout.Assignor
 		for _, offset := range offsets {
-			isJob = isJob || offset.Metadata == stream.Assignor
+			isJob = isJob || offset.Metadata == layout.Assignor
 		}
 		return err
 	})

@@ -3,10 +3,10 @@
 package job
 
 import (
-	"encoding/binary"
+	"cmp"
 
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // BalanceOptions set up the balance job.
@@ -22,20 +22,23 @@ type BalanceOptions struct {
 }
 
 // Balance keeps each account's count, balance and latest time.
-func Balance(o BalanceOptions) stream.Job {
-	return stream.Job{
+func Balance(o BalanceOptions) jobapi.Job {
+	job := jobapi.Job{
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
-		Keyed: true, NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper,
-		Deletes: len(o.keepers()) > 0,
-		Settings: []stream.Setting{
+		NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper,
+		Settings: []jobapi.Setting{
 			{Name: "window", Value: o.Windows.String(), Optional: true},
 			{Name: "session-gap", Value: o.SessionGap.String(), Optional: true},
 		},
-		NewRows: func() stream.Rows { return &balanceRows{} },
-		NewProcessor: func() stream.Processor {
+		NewRows: func() jobapi.Rows { return &balanceRows{} },
+		Steps: jobapi.Keyed(func() jobapi.Processor[transaction] {
 			return &balancer{reader: TransactionReader{Registry: o.Mapper.Registry}, keepers: o.keepers()}
-		},
+		}),
 	}
+	for _, k := range o.keepers() {
+		job.UsualCells = append(job.UsualCells, k.headCell(), jobapi.Named(k.space(), appendPageName(nil, 0, endless)))
+	}
+	return job
 }
 
 func (o *BalanceOptions) keepers() (keepers []*spanKeeper) {
@@ -48,111 +51,69 @@ func (o *BalanceOptions) keepers() (keepers []*spanKeeper) {
 	return keepers
 }
 
-// The first byte of a state key says what it holds.
+// The spaces of an account's state.
 const (
 	idSpace      = 'i' // an id's receipt
 	windowSpace  = 'w'
 	sessionSpace = 's'
 )
 
-// accountKey begins a state key of one account. The length keeps one account's keys from being another's.
-func accountKey(dst []byte, space byte, account []byte) []byte {
-	return append(binary.AppendUvarint(append(dst, space), uint64(len(account))), account...)
+// A transaction is the balance job's message. It holds its own copy of the texts that the reader has lent.
+type transaction struct {
+	ledger.Transaction
+	texts []byte
 }
 
 type balancer struct {
-	reader     TransactionReader
-	keepers    []*spanKeeper
-	tx         ledger.Transaction
-	balance    ledger.Balance
-	key, value []byte
+	reader  TransactionReader
+	keepers []*spanKeeper
+	balance ledger.Balance
+	receipt []byte
 }
 
-// Process reads a record where it comes in. A stray carries its account and transaction to its home.
-func (b *balancer) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
-	tx := &b.tx
-	if r.Message != nil {
-		length, n := binary.Uvarint(r.Message)
-		if n <= 0 || length > uint64(len(r.Message)-n) || tx.Unpack(r.Message[n:][length:]) != nil {
-			return stream.Dead, stream.Reject(stream.BadOrigin, "the record was written to the repartition topic from outside")
-		}
-		tx.Account = r.Message[n:][:length]
-	} else if counts, err := b.reader.Read(r, tx); !counts {
-		return stream.Skipped, err
+func (b *balancer) Read(r *jobapi.Record, tx *transaction) (account []byte, err error) {
+	counts, err := b.reader.Read(r, &tx.Transaction)
+	if !counts {
+		return nil, cmp.Or(err, jobapi.ErrSkip)
 	}
-	if !t.Owns(tx.Account) {
-		b.value = tx.Pack(append(binary.AppendUvarint(b.value[:0], uint64(len(tx.Account))), tx.Account...))
-		return t.Forward(tx.Account, b.value)
-	}
-	return b.count(t, tx, r)
+	tx.texts = append(append(tx.texts[:0], tx.ID...), tx.Currency...)
+	tx.ID, tx.Currency = tx.texts[:len(tx.ID)], tx.texts[len(tx.ID):]
+	return tx.Account, nil
 }
 
-func (b *balancer) count(t stream.Task, tx *ledger.Transaction, r *stream.Record) (stream.Outcome, error) {
+func (b *balancer) Apply(s jobapi.Scope, tx *transaction) (outcome jobapi.Outcome, err error) {
+	tx.Account = s.Key()
 	balance := &b.balance
 	*balance = ledger.Balance{Currency: balance.Currency[:0]}
-	row, err := t.Row(tx.Account)
-	if row != nil {
-		err = balance.Unpack(row)
-	}
-	if err != nil {
-		return stream.Dead, err
-	}
-	if err := balance.TakeCurrency(tx.Currency); err != nil {
-		return stream.Dead, rejection(err)
-	}
-	if len(tx.ID) > 0 {
-		if seen, err := b.claimID(t, tx); seen || err != nil {
-			return stream.Repeated, rejection(err)
+	if row := s.Row(); row != nil {
+		if err := balance.Unpack(row); err != nil {
+			return 0, err
 		}
 	}
-	outcome, at := stream.Counted, CountsAt(tx, r)
-	if b.keepers != nil {
-		m := movement{tx.Account, ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(r.Timestamp))}
-		if outcome, err = b.addToSpans(t, &m, balance); err != nil {
-			return stream.Dead, err
+	if err := balance.TakeCurrency(tx.Currency); err != nil {
+		return 0, rejection(err)
+	}
+	if len(tx.ID) > 0 {
+		id := jobapi.Named(idSpace, tx.ID)
+		if receipt := s.Get(id); receipt != nil {
+			return jobapi.Repeated, rejection(tx.CheckRepeat(receipt))
+		}
+		b.receipt = tx.AppendReceipt(b.receipt[:0])
+		s.Put(id, b.receipt)
+	}
+	at := CountsAt(&tx.Transaction, s.Record())
+	for _, keeper := range b.keepers {
+		late, err := keeper.add(s, &movement{ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(s.Record().Timestamp))}, balance)
+		if err != nil {
+			return 0, err
+		}
+		if late {
+			outcome = jobapi.CountedLate
 		}
 	}
 	balance.Add(tx.Amount, at)
-	return outcome, t.SetRow(tx.Account, balance)
-}
-
-// Foresee implements stream.Foreseer.
-func (b *balancer) Foresee(f *stream.Foresight, account []byte) {
-	f.Row(account)
-	for _, k := range b.keepers {
-		k.open(account)
-		f.Get(k.headKey())
-		f.Get(k.line.pageKey(0, endless))
-	}
-}
-
-func (b *balancer) addToSpans(t stream.Task, m *movement, before *ledger.Balance) (stream.Outcome, error) {
-	outcome := stream.Counted
-	for _, keeper := range b.keepers {
-		late, err := keeper.add(t, m, before)
-		if err != nil {
-			return stream.Dead, err
-		}
-		if late {
-			outcome = stream.CountedLate
-		}
-	}
+	s.SetRow(balance)
 	return outcome, nil
-}
-
-// claimID remembers the transaction's id, unless the account has seen it.
-func (b *balancer) claimID(t stream.Task, tx *ledger.Transaction) (seen bool, err error) {
-	b.key = append(accountKey(b.key[:0], idSpace, tx.Account), tx.ID...)
-	receipt, err := t.Get(b.key)
-	if err != nil {
-		return false, err
-	}
-	if receipt != nil {
-		return true, tx.CheckRepeat(receipt)
-	}
-	b.value = tx.AppendReceipt(b.value[:0])
-	t.Put(b.key, b.value)
-	return false, nil
 }
 
 type balanceRows struct{ parser ledger.Parser }

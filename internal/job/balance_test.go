@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 type entry struct {
@@ -16,21 +16,21 @@ type entry struct {
 }
 
 // judge goes through all that has counted, for the outcome of one more entry and the update that it writes.
-func judge(book []entry, e entry) (stream.Outcome, string) {
+func judge(book []entry, e entry) (jobapi.Outcome, string) {
 	count, sum, latest := 1, e.amount, e.second
 	for _, old := range book {
 		switch {
 		case old.account != e.account:
 		case e.id != "" && old == e:
-			return stream.Repeated, ""
+			return jobapi.Repeated, ""
 		case e.id != "" && old.id == e.id:
-			return stream.Dead, ""
+			return dead, ""
 		default:
 			count, sum, latest = count+1, sum+old.amount, max(latest, old.second)
 		}
 	}
 	at := time.Unix(int64(latest), 0).UTC().Format(time.RFC3339)
-	return stream.Counted, fmt.Sprintf(`%s={"count":%d,"balance":%d,"time":%q}`, e.account, count, sum, at)
+	return jobapi.Counted, fmt.Sprintf(`%s={"count":%d,"balance":%d,"time":%q}`, e.account, count, sum, at)
 }
 
 func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
@@ -45,11 +45,11 @@ func TestBalancesWithIDsFollowANaiveBook(t *testing.T) {
 			}
 			want, wantOutput := judge(book, e)
 			if e.account == task.foreign {
-				want, wantOutput = stream.Forwarded, ""
-			} else if want == stream.Counted {
+				want, wantOutput = forwarded, ""
+			} else if want == jobapi.Counted {
 				book = append(book, e)
 			}
-			record := stream.Record{Value: fmt.Appendf(nil, `{"name":%q,"id":%q,"amount":%d,"time":%d}`, e.account, e.id, e.amount, e.second)}
+			record := jobapi.Record{Value: fmt.Appendf(nil, `{"name":%q,"id":%q,"amount":%d,"time":%d}`, e.account, e.id, e.amount, e.second)}
 			if rapid.Bool().Draw(t, "keyed") {
 				record.Key = []byte(e.account)
 			}

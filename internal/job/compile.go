@@ -6,7 +6,7 @@ import (
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // BadExpression is the reason of a record on which --where, --by or --value fails.
@@ -20,18 +20,18 @@ func compile(flag, source string, scope expression.Scope) (*expression.Program, 
 	return program, nil
 }
 
-func expressionSetting(name, source string) stream.Setting {
-	return stream.Setting{Name: name, Value: source, Same: expression.Same}
+func expressionSetting(name, source string) jobapi.Setting {
+	return jobapi.Setting{Name: name, Value: source, Same: expression.Same}
 }
 
 // reset turns a decode.Record to the engine's record, and returns it.
-func reset(record *decode.Record, r *stream.Record) *decode.Record {
+func reset(record *decode.Record, r *jobapi.Record) *decode.Record {
 	record.Reset(r.Key, r.Value)
 	record.Headers = appendHeaders(record.Headers, r.Headers)
 	return record
 }
 
-func appendHeaders(dst []decode.Header, headers []stream.Header) []decode.Header {
+func appendHeaders(dst []decode.Header, headers []jobapi.Header) []decode.Header {
 	for _, h := range headers {
 		dst = append(dst, decode.Header(h))
 	}
@@ -43,9 +43,9 @@ func failed(flag string, err error) error {
 	failure, final := errors.AsType[*decode.Error](err)
 	switch {
 	case !final:
-		return &stream.Delay{Cause: err}
+		return &jobapi.Delay{Cause: err}
 	case failure.Reason == decode.BadJSON || failure.Reason == decode.DuplicateField: // these jobs take any bytes: it is the expression that wants JSON
-		return stream.Reject(BadExpression, "%s: %v", flag, err)
+		return jobapi.Reject(BadExpression, "%s: %v", flag, err)
 	}
-	return stream.Reject(failure.Reason, "%s: %v", flag, err)
+	return jobapi.Reject(failure.Reason, "%s: %v", flag, err)
 }

@@ -6,67 +6,65 @@ import (
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // Count keeps, for each result of the expression, how many records have given it.
-func Count(from, to, by string, registry *decode.Registry) (stream.Job, error) {
+func Count(from, to, by string, registry *decode.Registry) (jobapi.Job, error) {
 	program, err := compile("--by", by, expression.Scope{})
 	if err != nil {
-		return stream.Job{}, err
+		return jobapi.Job{}, err
 	}
-	return stream.Job{
-		Name: "count", Inputs: []string{from}, Output: to, Keyed: true,
-		Settings: []stream.Setting{expressionSetting("by", by)},
-		NewRows:  func() stream.Rows { return countRows{} },
-		NewProcessor: func() stream.Processor {
-			return &counter{by: program.Runner(), record: decode.NewRecord(registry), group: []byte{}}
-		},
+	return jobapi.Job{
+		Name: "count", Inputs: []string{from}, Output: to,
+		Settings: []jobapi.Setting{expressionSetting("by", by)},
+		NewRows:  func() jobapi.Rows { return countRows{} },
+		Steps: jobapi.Keyed(func() jobapi.Processor[jobapi.NoMessage] {
+			return &counter{grouper: newGrouper(program, registry)}
+		}),
 	}, nil
 }
 
 type counter struct {
+	grouper *grouper
+	count   tally
+}
+
+func (c *counter) Read(r *jobapi.Record, _ *jobapi.NoMessage) ([]byte, error) {
+	return c.grouper.groupOf(r)
+}
+
+func (c *counter) Apply(s jobapi.Scope, _ *jobapi.NoMessage) (_ jobapi.Outcome, err error) {
+	c.count = 0
+	if row := s.Row(); row != nil {
+		c.count, err = unpackCount(row)
+	}
+	c.count++
+	s.SetRow(&c.count)
+	return jobapi.Counted, err
+}
+
+// A grouper runs --by.
+type grouper struct {
 	by     *expression.Runner
 	record *decode.Record
 	group  []byte // never nil, since empty text is a group and a null key is none
-	count  tally
 }
 
-// read sets the record's group. A stray carries it.
-func (c *counter) read(r *stream.Record) (err error) {
-	ok := true
-	if r.Message != nil {
-		c.group = append(c.group[:0], r.Message...)
-	} else {
-		c.group, ok, err = c.by.Append(c.group[:0], reset(c.record, r))
-	}
+func newGrouper(by *expression.Program, registry *decode.Registry) *grouper {
+	return &grouper{by.Runner(), decode.NewRecord(registry), []byte{}}
+}
+
+func (g *grouper) groupOf(r *jobapi.Record) (_ []byte, err error) {
+	var ok bool
+	g.group, ok, err = g.by.Append(g.group[:0], reset(g.record, r))
 	switch {
 	case err != nil:
-		return failed("--by", err)
+		return nil, failed("--by", err)
 	case !ok:
-		return stream.Reject(stream.NoKey, "--by: the result is nil")
-	case len(c.group) > stream.MaxKeyBytes:
-		return stream.Reject(stream.TooLarge, "--by: the result has %d bytes; the limit is %d", len(c.group), stream.MaxKeyBytes)
+		return nil, jobapi.Reject(jobapi.NoKey, "--by: the result is nil")
 	}
-	return nil
-}
-
-func (c *counter) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
-	if err := c.read(r); err != nil {
-		return stream.Dead, err
-	}
-	if !t.Owns(c.group) {
-		return t.Forward(c.group, c.group)
-	}
-	row, err := t.Row(c.group)
-	if c.count = 0; row != nil {
-		c.count, err = unpackCount(row)
-	}
-	if err != nil {
-		return stream.Dead, err
-	}
-	c.count++
-	return stream.Counted, t.SetRow(c.group, &c.count)
+	return g.group, nil
 }
 
 // A tally is the row of one group.

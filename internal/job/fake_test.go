@@ -2,120 +2,183 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
-// A fakeTask is a stream.Task and a View in memory. It spoils what Get returned
-// at the next write, so that a job which holds on to such bytes fails.
-type fakeTask struct {
-	processor   stream.Processor
-	rendering   stream.Rows
-	rows, state map[string][]byte
-	lent        [][]byte
-	record      *stream.Record
+// What else may come of a record, beside the job's own outcomes.
+const (
+	skipped jobapi.Outcome = 100 + iota
+	forwarded
+	dead
+)
 
-	foreign                   string // the one key whose home is another task
-	maxRecordBytes            int
-	output                    []emitted
-	forwarded                 []string
+// A fakeTask is a jobapi.Scope and a jobapi.Output in memory.
+type fakeTask struct {
+	job         jobapi.Job
+	rows, state map[string][]byte
+
+	// One runner reads and another applies, so each message travels as a stray's does.
+	reader, applier jobapi.Runner
+
+	foreign        string // the one key whose home is another task
+	maxRecordBytes int
+	output         []emitted
+	forwarded      []string
+
+	// Of the record in hand.
+	record                    *jobapi.Record
+	key                       []byte
+	undo                      []func()
+	report                    *jobapi.Rejection
+	failure                   error
 	lookups, writes, maxValue int
 }
 
 type emitted struct{ key, value []byte }
 
-func newFakeTask(job stream.Job) *fakeTask {
+func newFakeTask(job jobapi.Job) *fakeTask {
 	f := &fakeTask{rows: map[string][]byte{}, state: map[string][]byte{}, foreign: "foreign", maxRecordBytes: 1 << 20}
 	f.restart(job)
 	return f
 }
 
-func (f *fakeTask) restart(job stream.Job) {
-	if f.processor = job.NewProcessor(); job.NewRows != nil {
-		f.rendering = job.NewRows()
+func (f *fakeTask) restart(job jobapi.Job) {
+	f.job = job
+	if job.Keyed() {
+		f.reader, f.applier = job.Steps.NewRunner(), job.Steps.NewRunner()
 	}
 }
 
 // process returns the record's outcome and, for a dead letter, its reason.
-func (f *fakeTask) process(r stream.Record) (_ stream.Outcome, reason string) {
-	r.Mapping = []byte("{}")
-	f.record, f.lookups, f.writes = &r, 0, 0
+func (f *fakeTask) process(r jobapi.Record) (_ jobapi.Outcome, reason string) {
+	if f.job.Mapper != nil {
+		r.Mapping, _, _ = f.job.Mapper.Choose(nil, false)
+	}
+	f.record, f.undo, f.report, f.failure, f.lookups, f.writes = &r, nil, nil, nil, 0, 0
 	before := len(f.output)
-	outcome, err := f.processor.Process(f, &r)
-	if err == nil {
-		return outcome, ""
+	outcome, err := f.run(&r)
+	if err = cmp.Or(f.failure, err); err != nil {
+		f.output = f.output[:before]
+		for _, undo := range slices.Backward(f.undo) {
+			undo()
+		}
 	}
-	rejection, ok := errors.AsType[*stream.Rejection](err)
-	_, isJoin := f.processor.(*joiner) // it keeps a value whose row it cannot make
-	if changed := f.writes > 0 || len(f.output) > before; !ok || (changed && !isJoin) {
-		panic("not a rejection before any change: " + err.Error())
+	rejection, rejected := errors.AsType[*jobapi.Rejection](err)
+	switch {
+	case rejected:
+		return dead, rejection.Reason
+	case errors.Is(err, jobapi.ErrSkip):
+		return skipped, ""
+	case err != nil:
+		panic(err)
+	case f.report != nil:
+		return dead, f.report.Reason
 	}
-	return stream.Dead, rejection.Reason
+	return outcome, ""
 }
 
-func (f *fakeTask) Owns(key []byte) bool { return string(key) != f.foreign }
-
-func (f *fakeTask) Forward(key, _ []byte) (stream.Outcome, error) {
-	f.forwarded = append(f.forwarded, string(key))
-	return stream.Forwarded, nil
+func (f *fakeTask) run(r *jobapi.Record) (_ jobapi.Outcome, err error) {
+	if !f.job.Keyed() {
+		return jobapi.Counted, f.job.Steps.NewTransformer().Transform(r, f)
+	}
+	key, err := f.reader.Read(0, r)
+	if err != nil {
+		return 0, err
+	}
+	f.key = bytes.Clone(key)
+	if string(key) == f.foreign {
+		f.forwarded = append(f.forwarded, f.foreign)
+		return forwarded, nil
+	}
+	// The engine reads ahead, so a message must outlast the next record's step one.
+	_, _ = f.reader.Read(1, &jobapi.Record{Key: []byte("next"), Value: []byte(`{"amount":9,"id":"\u0078","currency":"\u0078"}`), Mapping: r.Mapping})
+	if err := f.applier.Unpack(0, f.reader.Pack(0, nil)); err != nil {
+		return 0, err
+	}
+	return f.applier.Apply(0, f)
 }
 
-func (f *fakeTask) lend(value []byte) ([]byte, error) {
+func (f *fakeTask) write(into map[string][]byte, key string, value []byte) {
+	set := func(value []byte) {
+		into[key] = value
+		if value == nil {
+			delete(into, key)
+		}
+	}
+	old := into[key]
+	set(bytes.Clone(value))
+	f.undo = append(f.undo, func() { set(old) })
+	f.writes, f.maxValue = f.writes+1, max(f.maxValue, len(value))
+}
+
+func (f *fakeTask) Key() []byte                          { return f.key }
+func (f *fakeTask) Record() *jobapi.Record               { return f.record }
+func (f *fakeTask) Report(why *jobapi.Rejection)         { f.report = why }
+func (f *fakeTask) Pass(value []byte, _ []jobapi.Header) { f.Rekey(f.record.Key, value, nil) }
+
+func (f *fakeTask) Emit(value []byte, _ ...jobapi.Header) { f.Rekey(f.key, value, nil) }
+
+func (f *fakeTask) Row() []byte {
 	f.lookups++
-	f.lent = append(f.lent, bytes.Clone(value))
-	return f.lent[len(f.lent)-1], nil
+	return f.rows[string(f.key)]
 }
 
-func (f *fakeTask) write(into map[string][]byte, key, value []byte) {
-	if into[string(key)] = bytes.Clone(value); value == nil {
-		delete(into, string(key))
-	}
-	for _, value := range f.lent {
-		clear(value)
-	}
-	f.lent, f.writes, f.maxValue = nil, f.writes+1, max(f.maxValue, len(value))
+func (f *fakeTask) Get(cell jobapi.Cell) []byte {
+	f.lookups++
+	return f.state[string(cell.AppendKey(nil, f.key))]
 }
 
-func (f *fakeTask) Row(key []byte) ([]byte, error) { return f.lend(f.rows[string(key)]) }
-func (f *fakeTask) Get(key []byte) ([]byte, error) { return f.lend(f.state[string(key)]) }
-func (f *fakeTask) Put(key, value []byte)          { f.write(f.state, key, value) }
-func (f *fakeTask) Pass() error                    { return f.Emit(f.record.Key, f.record.Value) }
+func (f *fakeTask) Put(cell jobapi.Cell, value []byte) {
+	f.check(value)
+	f.write(f.state, string(cell.AppendKey(nil, f.key)), value)
+}
 
 // SetRow stores what a restore would: the row as it comes back from the output.
-func (f *fakeTask) SetRow(key []byte, row stream.Result) error {
-	published, renderErr := f.rendering.Render(nil, row.Pack(nil))
+func (f *fakeTask) SetRow(row jobapi.Result) {
+	rows := f.job.NewRows()
+	published := must(rows.Render(nil, row.Pack(nil)))
 	if direct := row.AppendJSON(nil); string(direct) != string(published) {
-		return fmt.Errorf("the row is published as %s, but as %s once it is stored", direct, published)
+		panic(fmt.Sprintf("the row is published as %s, but as %s once it is stored", direct, published))
 	}
-	loaded, loadErr := f.rendering.Load(nil, published)
-	f.write(f.rows, key, loaded)
-	return errors.Join(renderErr, loadErr, f.Emit(key, published))
+	f.write(f.rows, string(f.key), must(rows.Load(nil, published)))
+	f.Emit(published)
 }
 
-func (f *fakeTask) Fits(keyBytes, valueBytes int) error {
-	if keyBytes+valueBytes > f.maxRecordBytes {
-		return stream.Reject(stream.TooLarge, "too large")
+func (f *fakeTask) CheckEmit(value []byte) *jobapi.Rejection {
+	if len(value) > f.maxRecordBytes {
+		return &jobapi.Rejection{Reason: jobapi.TooLarge}
 	}
 	return nil
 }
 
-func (f *fakeTask) Emit(key, value []byte) error {
-	err := f.Fits(len(key), len(value))
-	if err == nil {
-		f.output = append(f.output, emitted{bytes.Clone(key), bytes.Clone(value)})
+func (f *fakeTask) check(value []byte) {
+	if why := f.CheckEmit(value); why != nil {
+		f.failure = why
 	}
-	return err
 }
 
-func (f *fakeTask) Scan(prefix, from []byte, limit int) (rows []stream.Row, _ error) {
-	for _, key := range slices.Sorted(maps.Keys(f.state)) {
+func (f *fakeTask) Rekey(key, value []byte, _ []jobapi.Header) {
+	f.check(value)
+	f.output = append(f.output, emitted{bytes.Clone(key), bytes.Clone(value)})
+}
+
+// A fakeView is the View of a fakeTask.
+type fakeView struct{ *fakeTask }
+
+func (v fakeView) Row(key []byte) ([]byte, error) { return v.rows[string(key)], nil }
+func (v fakeView) Get(key []byte) ([]byte, error) { return v.state[string(key)], nil }
+
+func (v fakeView) Scan(prefix, from []byte, limit int) (rows []jobapi.Entry, _ error) {
+	for _, key := range slices.Sorted(maps.Keys(v.state)) {
 		if strings.HasPrefix(key, string(prefix)) && key >= string(from) && len(rows) < limit {
-			rows = append(rows, stream.Row{Key: []byte(key), Value: f.state[key]})
+			rows = append(rows, jobapi.Entry{Key: []byte(key), Value: v.state[key]})
 		}
 	}
 	return rows, nil

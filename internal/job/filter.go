@@ -3,15 +3,15 @@ package job
 import (
 	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // Filter copies the records for which the expression is true, each as it came.
-func Filter(from, to, where string, registry *decode.Registry) (stream.Job, error) {
+func Filter(from, to, where string, registry *decode.Registry) (jobapi.Job, error) {
 	program, err := compile("--where", where, expression.Scope{Condition: true})
-	return stream.Job{
+	return jobapi.Job{
 		Name: "filter", Inputs: []string{from}, Output: to,
-		NewProcessor: func() stream.Processor { return filter{program.Runner(), decode.NewRecord(registry)} },
+		Steps: jobapi.Stateless(func() jobapi.Transformer { return filter{program.Runner(), decode.NewRecord(registry)} }),
 	}, err
 }
 
@@ -20,12 +20,13 @@ type filter struct {
 	record *decode.Record
 }
 
-func (f filter) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
+func (f filter) Transform(r *jobapi.Record, out jobapi.Output) error {
 	switch passed, err := f.where.Test(reset(f.record, r)); {
 	case err != nil:
-		return stream.Dead, failed("--where", err)
+		return failed("--where", err)
 	case !passed:
-		return stream.Skipped, nil
+		return jobapi.ErrSkip
 	}
-	return stream.Counted, t.Pass()
+	out.Pass(r.Value, r.Headers)
+	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 func TestFilterComparesAmountsExactly(t *testing.T) {
@@ -16,11 +16,11 @@ func TestFilterComparesAmountsExactly(t *testing.T) {
 		amount := bound + rapid.Int64Range(-100, 100).Draw(t, "difference")
 		task := newFakeTask(must(Filter("", "", "json.amount > "+money(bound), nil)))
 		value := `{"amount":` + money(amount) + `}`
-		want, wantOutput := stream.Skipped, ""
+		want, wantOutput := skipped, ""
 		if amount > bound {
-			want, wantOutput = stream.Counted, task.foreign+"="+value
+			want, wantOutput = jobapi.Counted, task.foreign+"="+value
 		}
-		got, _ := task.process(stream.Record{Key: []byte(task.foreign), Value: []byte(value)})
+		got, _ := task.process(jobapi.Record{Key: []byte(task.foreign), Value: []byte(value)})
 		if output := task.taken(); got != want || output != wantOutput {
 			t.Fatalf("outcome %d and %q, want %d and %q", got, output, want, wantOutput)
 		}

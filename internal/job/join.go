@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"unicode/utf8"
@@ -9,7 +10,7 @@ import (
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A JoinType says which sides a key needs to have a row.
@@ -40,27 +41,24 @@ type JoinOptions struct {
 }
 
 // Join keeps the latest value of each key in two topics, and writes the key's row at each change.
-func Join(o JoinOptions) (stream.Job, error) {
+func Join(o JoinOptions) (jobapi.Job, error) {
 	var program *expression.Program
 	if o.Value != "" {
 		var err error
 		scope := expression.Scope{Texts: []string{"left", "right"}}
 		if program, err = compile("--value", o.Value, scope); err != nil {
-			return stream.Job{}, err
+			return jobapi.Job{}, err
 		}
 	}
-	return stream.Job{
-		Name: "join", Inputs: []string{o.Left, o.Right}, Output: o.Output, Keyed: true, Ordered: true,
-		Settings: []stream.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", o.Value)},
-		NewProcessor: func() stream.Processor {
-			j := &joiner{kind: o.Type, record: decode.NewRecord(o.Registry), row: []byte{}}
-			if program != nil {
-				j.value = program.Runner()
-			}
-			return j
-		},
+	return jobapi.Job{
+		Name: "join", Inputs: []string{o.Left, o.Right}, Output: o.Output, Ordered: true, UsualCells: sideCells[:],
+		Settings: []jobapi.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", o.Value)},
+		Steps:    jobapi.Keyed(func() jobapi.Processor[decodedValue] { return newJoiner(o, program) }),
 	}, nil
 }
+
+// sideCells hold a key's left and right side.
+var sideCells = [2]jobapi.Cell{jobapi.Single('l'), jobapi.Single('r')}
 
 // A side is a key's latest record in one topic. A delete is kept too, so that
 // an older record that comes by another partition cannot bring the key back.
@@ -93,7 +91,11 @@ func (s *side) pack(dst []byte) []byte {
 	return append(binary.BigEndian.AppendUint64(dst, uint64(s.timestamp)), s.value...)
 }
 
+// unpack takes nil for a side that has had no record.
 func (s *side) unpack(packed []byte) error {
+	if packed == nil {
+		return nil
+	}
 	if len(packed) < sideHeadBytes {
 		return errUnreadable
 	}
@@ -106,110 +108,97 @@ func (s *side) unpack(packed []byte) error {
 }
 
 // outlasts reports whether the side stays as it is. A partition's records come in order; between two, the timestamps decide.
-func (s *side) outlasts(r *stream.Record) bool {
+func (s *side) outlasts(r *jobapi.Record) bool {
 	return s.stored && s.partition != r.Partition && s.timestamp > r.Timestamp
 }
 
+// A decodedValue is the join's message: as JSON, a value that a schema registry's serializer wrote. It is empty for any other.
+type decodedValue struct{ json []byte }
+
+func (d *decodedValue) Pack(dst []byte) []byte { return append(dst, d.json...) }
+
+func (d *decodedValue) Unpack(packed []byte) error {
+	d.json = append(d.json[:0], packed...)
+	return nil
+}
+
+// of returns the record as the join sees it.
+func (d *decodedValue) of(r *jobapi.Record) jobapi.Record {
+	plain := *r
+	if len(d.json) > 0 {
+		plain.Value, plain.Headers = d.json, nil
+	}
+	return plain
+}
+
 type joiner struct {
-	kind                      JoinType
-	value                     *expression.Runner // nil for the default row
-	row                       []byte             // never nil, since an empty row is no tombstone
-	record                    *decode.Record
-	key, packedValue, decoded []byte
+	kind   JoinType
+	value  *expression.Runner // nil for the default row
+	record *decode.Record
+	row    []byte // never nil, since an empty row is no tombstone
+	packed []byte
 }
 
-func (j *joiner) sideKey(input int, key []byte) []byte {
-	j.key = append(append(j.key[:0], "lr"[input]), key...)
-	return j.key
+func newJoiner(o JoinOptions, value *expression.Program) *joiner {
+	j := &joiner{kind: o.Type, record: decode.NewRecord(o.Registry), row: []byte{}}
+	if value != nil {
+		j.value = value.Runner()
+	}
+	return j
 }
 
-// Foresee implements stream.Foreseer.
-func (j *joiner) Foresee(f *stream.Foresight, key []byte) {
-	f.Get(j.sideKey(0, key))
-	f.Get(j.sideKey(1, key))
-}
-
-func (j *joiner) Process(t stream.Task, r *stream.Record) (stream.Outcome, error) {
-	decoded, err := j.decode(r)
-	if err != nil {
-		return stream.Dead, err
-	}
-	if len(decoded) > 0 {
-		plain := *r
-		plain.Value, plain.Headers = decoded, nil
-		r = &plain
-	}
-	if err := j.admit(t, r); err != nil {
-		return stream.Dead, err
-	}
-	if !t.Owns(r.Key) {
-		return t.Forward(r.Key, decoded)
-	}
-	reset(j.record, r)
-	var sides [2]side
-	for input := range sides {
-		packed, err := t.Get(j.sideKey(input, r.Key))
-		if packed != nil {
-			err = sides[input].unpack(packed)
-		}
+// Read refuses what no table can hold, whatever the other side has.
+func (j *joiner) Read(r *jobapi.Record, decoded *decodedValue) ([]byte, error) {
+	decoded.json = decoded.json[:0]
+	if j.record.Registry() != nil && r.Value != nil && (reset(j.record, r).Header(decode.ValueSchemaHeader) != nil || decode.Framed(r.Value)) {
+		document, err := j.record.Document()
 		if err != nil {
-			return stream.Dead, err
+			return nil, failed("--schema-registry", err)
 		}
+		decoded.json = document.AppendJSON(decoded.json)
 	}
-	own, other := &sides[r.Input], &sides[1-r.Input]
-	if own.outlasts(r) {
-		return stream.Skipped, nil
-	}
-	own.value, own.partition, own.timestamp = r.Value, r.Partition, r.Timestamp
-	// The side takes the value even if no row can be made: the fault may be the other side's,
-	// and the tables must not depend on the order in which the two came.
-	hasRow, noRow := j.emitRow(t, r.Key, sides[0].value, sides[1].value)
-	if _, rejected := errors.AsType[*stream.Rejection](noRow); noRow != nil && !rejected {
-		return stream.Dead, noRow
-	}
-	if hadRow := own.toggle != other.toggle; hadRow && !hasRow {
-		if err := t.Emit(r.Key, nil); err != nil {
-			return stream.Dead, err
-		}
-	}
-	own.toggle = other.toggle != hasRow
-	j.packedValue = own.pack(j.packedValue[:0])
-	t.Put(j.sideKey(r.Input, r.Key), j.packedValue)
-	if noRow != nil && r.Value != nil { // a row that cannot do without a deleted side just ends
-		return stream.Dead, noRow
-	}
-	return stream.Counted, nil
-}
-
-// decode returns as JSON a value that a schema registry's serializer wrote, and nothing for any other. A stray carries it.
-func (j *joiner) decode(r *stream.Record) ([]byte, error) {
-	if r.Message != nil || j.record.Registry() == nil || r.Value == nil {
-		return r.Message, nil
-	}
-	if reset(j.record, r).Header(decode.ValueSchemaHeader) == nil && !decode.Framed(r.Value) {
-		return nil, nil
-	}
-	document, err := j.record.Document()
-	if err != nil {
-		return nil, failed("--schema-registry", err)
-	}
-	j.decoded = document.AppendJSON(j.decoded[:0])
-	return j.decoded, nil
-}
-
-// admit refuses what no table can hold, whatever the other side has.
-func (j *joiner) admit(t stream.Task, r *stream.Record) error {
 	switch {
 	case r.Key == nil:
-		return stream.Reject(stream.NoKey, "the record has no key to join by")
-	case j.value == nil && !utf8.Valid(r.Value):
-		return stream.Reject(NotText, "the value is not UTF-8, so a JSON row cannot hold it; give --value")
+		return nil, jobapi.Reject(jobapi.NoKey, "the record has no key to join by")
+	case j.value == nil && !utf8.Valid(decoded.of(r).Value):
+		return nil, jobapi.Reject(NotText, "the value is not UTF-8, so a JSON row cannot hold it; give --value")
 	}
-	return t.Fits(1+len(r.Key), sideHeadBytes+len(r.Value))
+	return r.Key, nil
 }
 
-// emitRow writes the key's row if it has one. A *stream.Rejection says why the row cannot be made.
-func (j *joiner) emitRow(t stream.Task, key, left, right []byte) (written bool, err error) {
+func (j *joiner) Apply(s jobapi.Scope, decoded *decodedValue) (jobapi.Outcome, error) {
+	var sides [2]side
+	if err := cmp.Or(sides[0].unpack(s.Get(sideCells[0])), sides[1].unpack(s.Get(sideCells[1]))); err != nil {
+		return 0, err
+	}
+	r := decoded.of(s.Record())
+	own, other := &sides[r.Input], &sides[1-r.Input]
+	if own.outlasts(&r) {
+		return 0, jobapi.ErrSkip
+	}
+	own.value, own.partition, own.timestamp = r.Value, r.Partition, r.Timestamp
+	reset(j.record, &r)
+	hasRow, err := j.emitRow(s, sides[0].value, sides[1].value)
+	// The side takes the value even if no row can be made: the fault may be the other side's,
+	// and the tables must not depend on the order in which the two came.
+	noRow, rejected := errors.AsType[*jobapi.Rejection](err)
+	if err != nil && !rejected {
+		return 0, err
+	}
+	if rejected && r.Value != nil { // a row that cannot do without a deleted side just ends
+		s.Report(noRow)
+	}
+	if hadRow := own.toggle != other.toggle; hadRow && !hasRow {
+		s.Emit(nil)
+	}
+	own.toggle = other.toggle != hasRow
+	j.packed = own.pack(j.packed[:0])
+	s.Put(sideCells[r.Input], j.packed)
+	return jobapi.Counted, nil
+}
+
+// emitRow writes the key's row if it has one. A *jobapi.Rejection says why the row cannot be made.
+func (j *joiner) emitRow(s jobapi.Scope, left, right []byte) (written bool, err error) {
 	if !j.kind.hasRow(left, right) {
 		return false, nil
 	}
@@ -219,8 +208,11 @@ func (j *joiner) emitRow(t stream.Task, key, left, right []byte) (written bool, 
 	case !made:
 		return false, nil
 	}
-	err = t.Emit(key, j.row)
-	return err == nil, err
+	if why := s.CheckEmit(j.row); why != nil {
+		return false, why
+	}
+	s.Emit(j.row)
+	return true, nil
 }
 
 func (j *joiner) makeRow(left, right []byte) (ok bool, err error) {
@@ -237,6 +229,6 @@ func appendSide(dst, value []byte) []byte {
 	if value == nil {
 		return append(dst, "null"...)
 	}
-	dst, _ = jsontext.AppendQuote(dst, value) // admit has checked that it is UTF-8
+	dst, _ = jsontext.AppendQuote(dst, value) // Read has checked that it is UTF-8
 	return dst
 }

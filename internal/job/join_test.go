@@ -7,10 +7,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
-func naiveRow(kind JoinType, tables [2]map[string]stream.Record, key string) string {
+func naiveRow(kind JoinType, tables [2]map[string]jobapi.Record, key string) string {
 	sides := [2]string{"null", "null"}
 	for i, table := range tables {
 		if value := table[key].Value; value != nil {
@@ -28,10 +28,10 @@ func TestJoinFollowsANaiveModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		kind := rapid.SampledFrom([]JoinType{Inner, Left, Outer}).Draw(t, "type")
 		task := newFakeTask(must(Join(JoinOptions{Type: kind})))
-		tables := [2]map[string]stream.Record{{}, {}}
+		tables := [2]map[string]jobapi.Record{{}, {}}
 		for range rapid.IntRange(1, 80).Draw(t, "records") {
 			key := rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, "key")
-			r := stream.Record{
+			r := jobapi.Record{
 				Key: []byte(key), Value: rapid.SampledFrom([][]byte{nil, {}, []byte("1"), []byte(`"é`)}).Draw(t, "value"),
 				Input: rapid.IntRange(0, 1).Draw(t, "side"), Partition: rapid.Int32Range(0, 1).Draw(t, "partition"),
 				Timestamp: rapid.Int64Range(-1, 5).Draw(t, "timestamp"),
@@ -76,8 +76,8 @@ func TestJoinStories(t *testing.T) {
 			{"right 2", ""}, {"left 1", "k=3"}, {"right", "k gone"}, {"right", ""}, {"left 4", BadExpression}, {"left", ""},
 		}},
 		"a row that is too large": {Outer, `right == nil ? repeat(left, 50) : left + right`, steps{
-			{"right b", "k=b"}, {"left " + long, "k=" + long + "b"}, {"right " + long, stream.TooLarge + " k gone"},
-			{"left " + long + long, stream.TooLarge}, {"left a", "k=a" + long}, {"left " + long, stream.TooLarge + " k gone"},
+			{"right b", "k=b"}, {"left " + long, "k=" + long + "b"}, {"right " + long, jobapi.TooLarge + " k gone"},
+			{"left " + long + long, jobapi.TooLarge}, {"left a", "k=a" + long}, {"left " + long, jobapi.TooLarge + " k gone"},
 			{"right", ""}, {"left", ""},
 		}},
 		"bytes pass through an expression":   {Inner, `left + right`, steps{{"left \xff", ""}, {"right \xfe", "k=\xff\xfe"}}},
@@ -87,7 +87,7 @@ func TestJoinStories(t *testing.T) {
 			task := newFakeTask(must(Join(JoinOptions{Type: story.kind, Value: story.value})))
 			task.maxRecordBytes = 100
 			for _, step := range story.steps {
-				r := stream.Record{Key: []byte("k")}
+				r := jobapi.Record{Key: []byte("k")}
 				side, value, hasValue := strings.Cut(step[0], " ")
 				if hasValue {
 					r.Value = []byte(value)
@@ -106,9 +106,9 @@ func TestJoinStories(t *testing.T) {
 
 func TestJoinNeedsAKeyAndItsHome(t *testing.T) {
 	task := newFakeTask(must(Join(JoinOptions{Type: Outer})))
-	_, reason := task.process(stream.Record{Value: []byte("v")})
-	outcome, _ := task.process(stream.Record{Key: []byte(task.foreign)})
-	if reason != stream.NoKey || outcome != stream.Forwarded || len(task.state) > 0 {
+	_, reason := task.process(jobapi.Record{Value: []byte("v")})
+	outcome, _ := task.process(jobapi.Record{Key: []byte(task.foreign)})
+	if reason != jobapi.NoKey || outcome != forwarded || len(task.state) > 0 {
 		t.Fatalf("reason %q, outcome %d, state %q", reason, outcome, task.state)
 	}
 }

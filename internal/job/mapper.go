@@ -10,7 +10,7 @@ import (
 	"bankbalance/internal/decode"
 	"bankbalance/internal/mapping"
 	"bankbalance/internal/mapping/propose"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A StoredMapping is how the balance job reads its input, as each position keeps it.
@@ -50,7 +50,7 @@ func (m Mapper) registry(storedURL string) (*decode.Registry, error) {
 
 const recounts = "Since the account or the id is read in another way, a retry of an earlier record would count again"
 
-// Choose implements stream.Mapper.
+// Choose implements jobapi.Mapper.
 func (m Mapper) Choose(rules jsontext.Value, upgrade bool) (_ jsontext.Value, notice string, err error) {
 	stored := StoredMapping{Unstated: upgrade}
 	if rules != nil {
@@ -96,11 +96,11 @@ func (m Mapper) mismatch(stored mapping.Spec) error {
 	if !m.Given.SameIdentity(stored) {
 		remedy += ". " + recounts
 	}
-	return &stream.Halt{Cause: cause + ", not with " + m.Given.String(), Remedy: remedy}
+	return &jobapi.Halt{Cause: cause + ", not with " + m.Given.String(), Remedy: remedy}
 }
 
-// Check implements stream.Mapper.
-func (m Mapper) Check(rules jsontext.Value, records []stream.Record, upgrade bool) error {
+// Check implements jobapi.Mapper.
+func (m Mapper) Check(rules jsontext.Value, records []jobapi.Record, upgrade bool) error {
 	chosen, sample, err := m.Sample(rules, records)
 	if err != nil {
 		return err
@@ -121,11 +121,11 @@ func (m Mapper) Check(rules jsontext.Value, records []stream.Record, upgrade boo
 	if proposal != nil {
 		remedy = strings.Join(slices.Concat([]string{remedy + "."}, proposal.Notes, []string{"These flags fit the sample: " + proposal.Spec.String()}), " ")
 	}
-	return &stream.Halt{Cause: cause, Remedy: remedy}
+	return &jobapi.Halt{Cause: cause, Remedy: remedy}
 }
 
 // Sample readies records for a trial of the mapping.
-func (m Mapper) Sample(rules jsontext.Value, records []stream.Record) (mapping.Spec, propose.Sample, error) {
+func (m Mapper) Sample(rules jsontext.Value, records []jobapi.Record) (mapping.Spec, propose.Sample, error) {
 	chosen, err := ParseMapping(rules)
 	if err != nil {
 		return mapping.Spec{}, propose.Sample{}, err

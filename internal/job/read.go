@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A View reads one task's committed state, as *stream.View does. Two calls may see different commits.
 type View interface {
 	Row(key []byte) ([]byte, error)
 	Get(key []byte) ([]byte, error)
-	Scan(prefix, from []byte, limit int) ([]stream.Row, error)
+	Scan(prefix, from []byte, limit int) ([]jobapi.Entry, error)
 }
 
 // ErrNotFound means that the view has no such account.
@@ -103,7 +103,7 @@ func (k *spanKeeper) readHead(v View, account []byte) (head spansHead, err error
 	if row == nil {
 		return head, ErrNotFound
 	}
-	packed, err := v.Get(append(accountKey(nil, k.space(), account), headMark))
+	packed, err := v.Get(k.headCell().AppendKey(nil, account))
 	if err != nil {
 		return head, err
 	}
@@ -115,7 +115,7 @@ func (k *spanKeeper) readHead(v View, account []byte) (head spansHead, err error
 
 // scan yields the spans whose last moment is not before from. Only the first n are sure to be complete.
 func (k *spanKeeper) scan(v View, account []byte, from ledger.Time, n int) (iter.Seq[ledger.Span], error) {
-	prefix := append(accountKey(nil, k.space(), account), spanMark)
+	prefix := jobapi.Named(k.space(), []byte{spanMark}).AppendKey(nil, account)
 	if k.gap > 0 {
 		sessions, err := scanStored(v, prefix, from, n)
 		return slices.Values(sessions), err

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A spansHead is what is kept of an account's windows, or of its sessions, beside the timeline.
@@ -75,23 +75,17 @@ func (k *spanKeeper) keptFrom(horizon ledger.Time) ledger.Time {
 
 // A movement is a transaction as the spans see it.
 type movement struct {
-	account []byte
-	flow    ledger.Flow
-	at      ledger.Time
-	clock   ledger.Time // how far it may move the account's clock
+	flow  ledger.Flow
+	at    ledger.Time
+	clock ledger.Time // how far it may move the account's clock
 }
 
 // add files a transaction that is about to be added to the balance, unless it is late.
-func (k *spanKeeper) add(t stream.Task, m *movement, balance *ledger.Balance) (late bool, err error) {
+func (k *spanKeeper) add(s jobapi.Scope, m *movement, balance *ledger.Balance) (late bool, err error) {
 	line := &k.line
-	line.task = t
-	k.open(m.account)
+	line.scope, line.space = s, k.space()
 	var head spansHead
-	packed, err := t.Get(k.headKey())
-	if err == nil {
-		err = head.unpack(packed)
-	}
-	if err != nil {
+	if err := head.unpack(s.Get(k.headCell())); err != nil {
 		return false, err
 	}
 	head.catchUp(balance)
@@ -113,29 +107,20 @@ func (k *spanKeeper) add(t stream.Task, m *movement, balance *ledger.Balance) (l
 	}
 	head.height = line.height
 	k.value = head.pack(k.value[:0])
-	t.Put(k.headKey(), k.value)
+	s.Put(k.headCell(), k.value)
 	return late, err
 }
 
-// open turns the timeline to an account.
-func (k *spanKeeper) open(account []byte) {
-	k.line.key = accountKey(k.line.key[:0], k.space(), account)
-	k.line.prefix = len(k.line.key)
-}
-
-func (k *spanKeeper) headKey() []byte {
-	k.line.key = append(k.line.key[:k.line.prefix], headMark)
-	return k.line.key
-}
+func (k *spanKeeper) headCell() jobapi.Cell { return jobapi.Named(k.space(), headName) }
 
 // takeSessions merges one transaction's span with the sessions that it reaches, and takes those off the timeline.
 // A session that ends no earlier keeps its place: the span gets its end, and file does the merging.
 func (k *spanKeeper) takeSessions(span *ledger.Span, keptFrom ledger.Time) error {
 	at := span.End
 	for from := max(at-ledger.Time(k.gap), keptFrom); ; {
-		p, err := k.line.first(0, from)
-		if err != nil || !p.atEntry() {
-			return err
+		p := k.line.first(0, from)
+		if !p.atEntry() {
+			return nil
 		}
 		var session ledger.Span
 		if err := p.page.span(p.offset, &session); err != nil || !session.Reaches(at, k.gap) {
@@ -154,10 +139,7 @@ func (k *spanKeeper) takeSessions(span *ledger.Span, keptFrom ledger.Time) error
 
 // file stores a span, merged with the one that has the same end.
 func (k *spanKeeper) file(span *ledger.Span) error {
-	p, err := k.line.home(0, span.End)
-	if err != nil {
-		return err
-	}
+	p := k.line.home(0, span.End)
 	end := p.offset
 	if p.time() == span.End {
 		var stored ledger.Span

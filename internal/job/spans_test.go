@@ -11,14 +11,14 @@ import (
 	"pgregory.net/rapid"
 
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 const hour = ledger.Day / 24
 
 // payment is a record of account A whose time is its timestamp.
-func payment(at int64, amount string) stream.Record {
-	return stream.Record{Key: []byte("A"), Value: []byte(`{"amount":` + amount + `}`), Timestamp: at}
+func payment(at int64, amount string) jobapi.Record {
+	return jobapi.Record{Key: []byte("A"), Value: []byte(`{"amount":` + amount + `}`), Timestamp: at}
 }
 
 // A plainSpan is a window or session in the models' terms.
@@ -42,10 +42,10 @@ func (m *model) expired(s plainSpan) bool {
 	return s.end <= m.horizon
 }
 
-func (m *model) add(at, amount int64) stream.Outcome {
+func (m *model) add(at, amount int64) jobapi.Outcome {
 	m.horizon = max(m.horizon, at-int64(m.Retention))
 	m.spans = slices.DeleteFunc(m.spans, m.expired)
-	one, outcome := plainSpan{at, at, 1, max(amount, 0), max(-amount, 0)}, stream.CountedLate
+	one, outcome := plainSpan{at, at, 1, max(amount, 0), max(-amount, 0)}, jobapi.CountedLate
 	var fresh []plainSpan
 	if m.SessionGap > 0 {
 		fresh = append(fresh, one)
@@ -67,7 +67,7 @@ func (m *model) add(at, amount int64) stream.Outcome {
 			return same
 		})
 		if !m.expired(s) {
-			m.spans, outcome = append(m.spans, s), stream.Counted
+			m.spans, outcome = append(m.spans, s), jobapi.Counted
 		}
 	}
 	return outcome
@@ -132,14 +132,14 @@ func TestWindowsAndSessionsFollowNaiveModels(t *testing.T) {
 				t.Fatalf("%+v: record %d at %d has the outcome %d", m.BalanceOptions, i, at, got)
 			}
 		}
-		if got, want := spell(m.read(task, allTime)), m.between(0, 1<<40); !slices.Equal(got, want) {
+		if got, want := spell(m.read(fakeView{task}, allTime)), m.between(0, 1<<40); !slices.Equal(got, want) {
 			t.Fatalf("%+v:\ngot  %q\nwant %q", m.BalanceOptions, got, want)
 		}
 		from := random.Int64N(4 * width)
 		r := Range{ledger.Time(from), ledger.Time(from + 1 + random.Int64N(width)), 1 + random.IntN(20)}
 		want := m.between(from, int64(r.To))
 		for first := true; first || r.From > 0; first = false {
-			page := m.read(task, r)
+			page := m.read(fakeView{task}, r)
 			n := min(r.Limit, len(want))
 			if got := spell(page); !slices.Equal(got, want[:n]) || (page.Next > 0) != (len(want) > n) {
 				t.Fatalf("%+v, %+v:\ngot  %q, next %d\nwant %q", m.BalanceOptions, r, got, page.Next, want)
@@ -166,7 +166,7 @@ func TestWorkPerRecordIsBoundedInAnyOrder(t *testing.T) {
 						t.Fatalf("%d lookups and %d writes, with values of up to %d bytes", task.lookups, task.writes, task.maxValue)
 					}
 				}
-				if got := len(options.read(task, allTime).List); got != want {
+				if got := len(options.read(fakeView{task}, allTime).List); got != want {
 					t.Fatalf("%d sessions, want %d", got, want)
 				}
 			}
@@ -198,11 +198,11 @@ func TestAWrongClockClosesNoWindows(t *testing.T) {
 	task.process(payment(5, "0.1"))
 	task.process(payment(6, `1,"time":"9999-12-31T23:59:59.999Z"`))
 	task.process(payment(-1, `1,"time":"9999-12-31T23:00:00Z"`))
-	task.process(stream.Record{Key: []byte("B"), Value: []byte(`{"amount":1}`), Timestamp: 100 * int64(ledger.Day)})
-	if outcome, _ := task.process(payment(7, "0.2")); outcome != stream.Counted {
+	task.process(jobapi.Record{Key: []byte("B"), Value: []byte(`{"amount":1}`), Timestamp: 100 * int64(ledger.Day)})
+	if outcome, _ := task.process(payment(7, "0.2")); outcome != jobapi.Counted {
 		t.Fatalf("outcome %d", outcome)
 	}
-	wantSpans(t, options.read(task, allTime), "0-3600000: 2, 0.3 = 0.3 - 0", "253402297200000-253402300799999: 2, 2 = 2 - 0")
+	wantSpans(t, options.read(fakeView{task}, allTime), "0-3600000: 2, 0.3 = 0.3 - 0", "253402297200000-253402300799999: 2, 2 = 2 - 0")
 }
 
 func TestWideSumsStayExact(t *testing.T) {
@@ -217,18 +217,18 @@ func TestWideSumsStayExact(t *testing.T) {
 		}
 		want = append(want, fmt.Sprintf("%d-%[1]d: 20, 0 = %s - %[2]s", at, "999999999999999999999.99999999999999999"))
 	}
-	wantSpans(t, options.read(task, allTime), want...)
+	wantSpans(t, options.read(fakeView{task}, allTime), want...)
 }
 
 func TestSpansSaySinceWhenTheyAreWhole(t *testing.T) {
 	on := BalanceOptions{Windows: ledger.Windows{Size: 10, Hop: 10}, Retention: hour}
 	task := newFakeTask(Balance(on))
-	if _, err := ReadWindows(task, on.Windows, []byte("A"), allTime); !errors.Is(err, ErrNotFound) {
+	if _, err := ReadWindows(fakeView{task}, on.Windows, []byte("A"), allTime); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("an account without records gives %v", err)
 	}
 	wantSince := func(want ledger.Time) {
 		t.Helper()
-		if got := on.read(task, allTime).WholeSince; got != want {
+		if got := on.read(fakeView{task}, allTime).WholeSince; got != want {
 			t.Fatalf("whole since %d, want %d", got, want)
 		}
 	}
@@ -241,7 +241,7 @@ func TestSpansSaySinceWhenTheyAreWhole(t *testing.T) {
 	task.process(payment(16, "4"))
 	task.process(payment(20, "-8"))
 	wantSince(15)
-	wantSpans(t, on.read(task, allTime), "0-10: 1, 1 = 1 - 0, partial", "10-20: 1, 4 = 4 - 0, partial", "20-30: 1, -8 = 0 - 8")
+	wantSpans(t, on.read(fakeView{task}, allTime), "0-10: 1, 1 = 1 - 0, partial", "10-20: 1, 4 = 4 - 0, partial", "20-30: 1, -8 = 0 - 8")
 }
 
 func TestALongerRetentionReopensNothing(t *testing.T) {
@@ -251,21 +251,21 @@ func TestALongerRetentionReopensNothing(t *testing.T) {
 	task.process(payment(50, "2"))
 	options.Retention = hour
 	task.restart(Balance(options))
-	if outcome, _ := task.process(payment(2, "4")); outcome != stream.CountedLate {
+	if outcome, _ := task.process(payment(2, "4")); outcome != jobapi.CountedLate {
 		t.Fatalf("outcome %d", outcome)
 	}
-	wantSpans(t, options.read(task, allTime), "50-60: 1, 2 = 2 - 0")
+	wantSpans(t, options.read(fakeView{task}, allTime), "50-60: 1, 2 = 2 - 0")
 }
 
 // A busyView lets a commit happen just before a scan.
 type busyView struct {
-	*fakeTask
+	fakeView
 	commit func()
 }
 
-func (v busyView) Scan(prefix, from []byte, limit int) ([]stream.Row, error) {
+func (v busyView) Scan(prefix, from []byte, limit int) ([]jobapi.Entry, error) {
 	v.commit()
-	return v.fakeTask.Scan(prefix, from, limit)
+	return v.fakeView.Scan(prefix, from, limit)
 }
 
 func TestAWindowThatExpiresDuringAReadIsNotShownInPart(t *testing.T) {
@@ -273,6 +273,6 @@ func TestAWindowThatExpiresDuringAReadIsNotShownInPart(t *testing.T) {
 	task := newFakeTask(Balance(options))
 	task.process(payment(5, "1"))
 	task.process(payment(15, "2"))
-	wantSpans(t, options.read(busyView{task, func() { task.process(payment(120, "4")) }}, allTime),
+	wantSpans(t, options.read(busyView{fakeView{task}, func() { task.process(payment(120, "4")) }}, allTime),
 		"10-30: 1, 2 = 2 - 0", "110-130: 1, 4 = 4 - 0", "120-140: 1, 4 = 4 - 0")
 }

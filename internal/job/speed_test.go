@@ -8,29 +8,52 @@ import (
 
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/store"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A quickTask keeps its state as the engine does within one transaction, and drops its output.
 type quickTask struct {
-	stream.Task
-	table       *store.Table
-	rows, state store.Changes
-	packed      []byte
+	jobapi.Scope
+	table             *store.Table
+	rows, state       store.Changes
+	record            *jobapi.Record
+	key, cell, packed []byte
 }
 
-func (*quickTask) Owns([]byte) bool                 { return true }
-func (*quickTask) Fits(_, _ int) error              { return nil }
-func (*quickTask) Emit(_, _ []byte) error           { return nil }
-func (*quickTask) Pass() error                      { return nil }
-func (q *quickTask) Row(key []byte) ([]byte, error) { return q.table.Get(&q.rows, key) }
-func (q *quickTask) Get(key []byte) ([]byte, error) { return q.table.Get(&q.state, key) }
-func (q *quickTask) Put(key, value []byte)          { q.state.Put(key, value) }
+func (q *quickTask) Key() []byte                        { return q.key }
+func (q *quickTask) Record() *jobapi.Record             { return q.record }
+func (q *quickTask) Row() []byte                        { return must(q.table.Get(&q.rows, q.key)) }
+func (*quickTask) CheckEmit([]byte) *jobapi.Rejection   { return nil }
+func (*quickTask) Emit([]byte, ...jobapi.Header)        {}
+func (*quickTask) Pass([]byte, []jobapi.Header)         {}
+func (*quickTask) Rekey(_, _ []byte, _ []jobapi.Header) {}
 
-func (q *quickTask) SetRow(key []byte, row stream.Result) error {
+func (q *quickTask) Get(cell jobapi.Cell) []byte {
+	q.cell = cell.AppendKey(q.cell[:0], q.key)
+	return must(q.table.Get(&q.state, q.cell))
+}
+
+func (q *quickTask) Put(cell jobapi.Cell, value []byte) {
+	q.cell = cell.AppendKey(q.cell[:0], q.key)
+	q.state.Put(q.cell, value)
+}
+
+func (q *quickTask) SetRow(row jobapi.Result) {
 	q.packed = row.Pack(q.packed[:0])
-	q.rows.Put(key, q.packed)
-	return nil
+	q.rows.Put(q.key, q.packed)
+}
+
+// steps returns a function that runs the job on one record.
+func (q *quickTask) steps(job jobapi.Job) func(*jobapi.Record) {
+	if !job.Keyed() {
+		transformer := job.Steps.NewTransformer()
+		return func(r *jobapi.Record) { _ = transformer.Transform(r, q) }
+	}
+	runner := job.Steps.NewRunner()
+	return func(r *jobapi.Record) {
+		q.record, q.key = r, must(runner.Read(0, r))
+		must(runner.Apply(0, q))
+	}
 }
 
 func BenchmarkJobs(b *testing.B) {
@@ -38,7 +61,7 @@ func BenchmarkJobs(b *testing.B) {
 	hourly := BalanceOptions{Windows: ledger.Windows{Size: hour, Hop: hour}, Retention: 30 * ledger.Day}
 	for _, c := range []struct {
 		name   string
-		job    stream.Job
+		job    jobapi.Job
 		spread ledger.Duration // of the times, which come in random order
 	}{
 		{"balance", Balance(BalanceOptions{}), 1},
@@ -51,16 +74,16 @@ func BenchmarkJobs(b *testing.B) {
 		{"join", must(Join(JoinOptions{Type: Inner, Value: `left + "-" + right`})), 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			random, input := rand.New(rand.NewPCG(1, 2)), make([]stream.Record, records)
+			random, input := rand.New(rand.NewPCG(1, 2)), make([]jobapi.Record, records)
 			for i := range input {
 				key, at := fmt.Append(nil, "account-", random.IntN(keys)), ledger.Time(start+random.Int64N(int64(c.spread)))
 				value := fmt.Appendf(nil, `{"name":%q,"amount":%d.25,"time":%q}`, key, random.IntN(400)-200, at)
-				input[i] = stream.Record{Key: key, Value: value, Timestamp: int64(at), Input: i % len(c.job.Inputs), Mapping: []byte("{}")}
+				input[i] = jobapi.Record{Key: key, Value: value, Timestamp: int64(at), Input: i % len(c.job.Inputs), Mapping: []byte("{}")}
 			}
-			task, processor := &quickTask{table: emptyTable(b)}, c.job.NewProcessor()
+			process := (&quickTask{table: emptyTable(b)}).steps(c.job)
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				must(processor.Process(task, &input[i%records]))
+				process(&input[i%records])
 			}
 		})
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A timeline is one account's spans in the order of their ends, in a state that has only point lookups.
@@ -15,10 +15,10 @@ import (
 // of each level has the bound endless, which is not listed. No page is empty. So a change costs a few pages
 // in whatever order times come, and one scan of level 0 reads the spans in order.
 type timeline struct {
-	task   stream.Task
-	key    []byte // begins with the account's prefix
-	prefix int
-	height int // the top level, whose only page is its last
+	scope  jobapi.Scope
+	space  byte
+	name   []byte // of the page in hand
+	height int    // the top level, whose only page is its last
 	buffer page
 }
 
@@ -64,12 +64,18 @@ func appendEntry(dst []byte, s *ledger.Span) []byte {
 	return dst
 }
 
-// The byte after an account's prefix: its head, or a page's level plus one.
+// The first byte of a cell's name says what it holds: the head, or a page of that level less one.
 const headMark, spanMark = 0, 1
 
-func (t *timeline) pageKey(level int, bound ledger.Time) []byte {
-	t.key = appendTime(append(t.key[:t.prefix], spanMark+byte(level)), bound)
-	return t.key
+var headName = []byte{headMark}
+
+func appendPageName(dst []byte, level int, bound ledger.Time) []byte {
+	return appendTime(append(dst, spanMark+byte(level)), bound)
+}
+
+func (t *timeline) pageCell(level int, bound ledger.Time) jobapi.Cell {
+	t.name = appendPageName(t.name[:0], level, bound)
+	return jobapi.Named(t.space, t.name)
 }
 
 // A place is an offset in a page. It is good until the next change.
@@ -91,32 +97,25 @@ func (p *place) time() ledger.Time {
 }
 
 // home returns where the entry of a time is, or would go.
-func (t *timeline) home(level int, at ledger.Time) (p place, err error) {
-	p.level, p.bound = level, endless
-	if p.page, err = t.task.Get(t.pageKey(level, endless)); err != nil {
-		return p, err
-	}
+func (t *timeline) home(level int, at ledger.Time) place {
+	p := place{level: level, bound: endless, page: t.scope.Get(t.pageCell(level, endless))}
 	// Most times are recent, and need no other page than the last.
 	if level < t.height && at < p.time() {
-		above, err := t.first(level+1, at)
-		if err != nil {
-			return p, err
-		}
-		if p.bound = above.time(); p.bound != endless {
-			if p.page, err = t.task.Get(t.pageKey(level, p.bound)); err != nil {
-				return p, err
-			}
+		above := t.first(level+1, at)
+		p.bound = above.time()
+		if p.bound != endless {
+			p.page = t.scope.Get(t.pageCell(level, p.bound))
 		}
 	}
 	p.offset = p.page.seek(at)
-	return p, nil
+	return p
 }
 
 // first returns the place of the first entry that is not before a time, or the end of the last page.
-func (t *timeline) first(level int, at ledger.Time) (place, error) {
-	p, err := t.home(level, at)
-	if err != nil || p.atEntry() || p.bound == endless {
-		return p, err
+func (t *timeline) first(level int, at ledger.Time) place {
+	p := t.home(level, at)
+	if p.atEntry() || p.bound == endless {
+		return p
 	}
 	return t.home(level, p.bound+1)
 }
@@ -130,19 +129,16 @@ func (t *timeline) splice(p *place, end int, entry []byte) error {
 	case len(t.buffer) > maxPageBytes:
 		return t.split(p.level, p.bound)
 	}
-	t.task.Put(t.pageKey(p.level, p.bound), t.buffer)
+	t.scope.Put(t.pageCell(p.level, p.bound), t.buffer)
 	return nil
 }
 
 func (t *timeline) drop(level int, bound ledger.Time) error {
-	t.task.Put(t.pageKey(level, bound), nil)
+	t.scope.Put(t.pageCell(level, bound), nil)
 	if bound == endless {
 		return nil
 	}
-	above, err := t.home(level+1, bound)
-	if err != nil {
-		return err
-	}
+	above := t.home(level+1, bound)
 	if above.time() != bound {
 		return errUnreadable
 	}
@@ -158,21 +154,18 @@ func (t *timeline) split(level int, bound ledger.Time) error {
 		last = whole.after(last)
 	}
 	middle, cut := whole.time(last), whole.after(last)
-	t.task.Put(t.pageKey(level, middle), whole[:cut])
-	t.task.Put(t.pageKey(level, bound), whole[cut:])
+	t.scope.Put(t.pageCell(level, middle), whole[:cut])
+	t.scope.Put(t.pageCell(level, bound), whole[cut:])
 	t.height = max(t.height, level+1)
-	above, err := t.home(level+1, middle)
-	if err != nil {
-		return err
-	}
+	above := t.home(level+1, middle)
 	return t.splice(&above, above.offset, append(appendTime(nil, middle), 0))
 }
 
 // expire removes the first page's spans that end before a time. It returns a time before which no span ends.
 func (t *timeline) expire(before ledger.Time) (ledger.Time, error) {
-	p, err := t.first(0, 0)
-	if err != nil || p.time() >= before {
-		return p.time(), err
+	p := t.first(0, 0)
+	if p.time() >= before {
+		return p.time(), nil
 	}
 	end := p.page.seek(before)
 	oldest := p.page.time(0)

@@ -6,7 +6,7 @@ import (
 	"bankbalance/internal/decode"
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/mapping"
-	"bankbalance/internal/stream"
+	"bankbalance/internal/stream/jobapi"
 )
 
 // A TransactionReader reads the balance job's input, each record by the mapping that it carries. It serves one goroutine.
@@ -21,8 +21,8 @@ type TransactionReader struct {
 }
 
 // Read sets tx to the record's transaction, and reports false if --where skips the record. tx is good until the next call.
-// A record without a Mapping is read as the release of format 1 did. An error is a *stream.Rejection, unless it may pass with time.
-func (t *TransactionReader) Read(r *stream.Record, tx *ledger.Transaction) (counts bool, err error) {
+// A record without a Mapping is read as the release of format 1 did. An error is a *jobapi.Rejection, unless it may pass with time.
+func (t *TransactionReader) Read(r *jobapi.Record, tx *ledger.Transaction) (counts bool, err error) {
 	if r.Mapping == nil {
 		*tx, err = t.format1.ParseFormat1(r.Key, r.Value)
 		counts = true
@@ -36,13 +36,13 @@ func (t *TransactionReader) Read(r *stream.Record, tx *ledger.Transaction) (coun
 		return false, rejection(&ledger.Refusal{Reason: ledger.BadCommand, Detail: "this build carries out no commands"})
 	}
 	if counts && !CountsAt(tx, r).Valid() {
-		return false, stream.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
+		return false, jobapi.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
 	}
 	return counts, nil
 }
 
 // CountsAt is a transaction's own time, or else its record's timestamp.
-func CountsAt(tx *ledger.Transaction, r *stream.Record) ledger.Time {
+func CountsAt(tx *ledger.Transaction, r *jobapi.Record) ledger.Time {
 	if tx.Time == ledger.NoTime {
 		return ledger.Time(r.Timestamp)
 	}
@@ -50,7 +50,7 @@ func CountsAt(tx *ledger.Transaction, r *stream.Record) ledger.Time {
 }
 
 // turnTo compiles the record's mapping, unless the last record had the same.
-func (t *TransactionReader) turnTo(r *stream.Record) error {
+func (t *TransactionReader) turnTo(r *jobapi.Record) error {
 	if t.rules == string(r.Mapping) {
 		return nil
 	}
@@ -78,7 +78,7 @@ func rejection(err error) error {
 		return nil
 	}
 	if refusal, ok := errors.AsType[*ledger.Refusal](err); ok {
-		return &stream.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail}
+		return &jobapi.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail}
 	}
 	return err
 }
@@ -87,5 +87,5 @@ func rejectionOrDelay(err error) error {
 	if _, final := errors.AsType[*ledger.Refusal](err); final {
 		return rejection(err)
 	}
-	return &stream.Delay{Cause: err}
+	return &jobapi.Delay{Cause: err}
 }

@@ -76,7 +76,7 @@ func (m *Member) Join(subscription Subscription, assign Assign) (g Generation, s
 			g = Generation{m.options.Group, joined.GenerationId, m.id, m.instanceID()}
 			share, err = m.sync(g, joined, assign)
 		}
-		if IsAny(err, sarama.ErrUnknownMemberId) {
+		if IsAny(err, sarama.ErrUnknownMemberId, ErrTwin) {
 			m.id = ""
 		}
 		return err

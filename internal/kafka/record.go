@@ -1,6 +1,9 @@
 package kafka
 
-import "hash/crc32"
+import (
+	"bytes"
+	"hash/crc32"
+)
 
 const (
 	// MaxRecordBytes bounds a record on any topic. Readers get only the start of a compressed one that is larger.
@@ -26,6 +29,15 @@ type Record struct {
 	Headers    []Header
 	Timestamp  int64 // epoch milliseconds
 	Offset     int64
+}
+
+// Clone returns a copy that shares no memory with the record's batch.
+func (r *Record) Clone() Record {
+	c := Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value), Timestamp: r.Timestamp, Offset: r.Offset}
+	for _, h := range r.Headers {
+		c.Headers = append(c.Headers, Header{bytes.Clone(h.Key), bytes.Clone(h.Value)})
+	}
+	return c
 }
 
 // Size is an upper bound of the bytes that the record takes in a batch.

@@ -1,15 +1,19 @@
+// Package stream runs a job over Kafka topics exactly once. It knows nothing of money.
+//
+// This package owns the engine's goroutines: it starts each, and waits for it. Its sub-packages own the data,
+// and docs/architecture.md has a picture of them all.
+//
+// A job is N tasks, one for each partition of its output. An instance works in terms: under one producer epoch,
+// it restores the tasks that the group's plan gives it, and runs them. A rebalance only adds and removes tasks.
+// Whatever goes wrong ends the term, and the next one starts the same way.
 package stream
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +21,10 @@ import (
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/write"
 	"bankbalance/internal/store"
+	"bankbalance/internal/stream/group"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/replica"
+	"bankbalance/internal/stream/restore"
 )
 
 // Options say which job an instance runs, and how.
@@ -30,7 +38,7 @@ type Options struct {
 	// Address is where the group's other members reach this one's HTTP server.
 	Address  string
 	Standbys int
-	// Partitions is for the topics that are missing. If zero, it is the input's count, or DefaultPartitions.
+	// Partitions is for the topics that are missing. If zero, it is the input's count, or layout.DefaultPartitions.
 	Partitions int32
 	Adopt      bool
 	AcceptLost []Gap
@@ -38,93 +46,80 @@ type Options struct {
 	SessionTimeout, TransactionTimeout, RequestTimeout time.Duration
 }
 
-var legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
-func (o *Options) check() error {
-	names := newLayout(o).names()
-	if !legalTopic.MatchString(DeadLetterTopic(o.Group)) || slices.Contains([]string{"", ".", ".."}, o.Group) {
-		return fmt.Errorf("the group %q names topics, so it may have up to 236 letters, digits, '.', '_' and '-'", o.Group)
-	}
-	for i, name := range names {
-		if !legalTopic.MatchString(name) {
-			return fmt.Errorf("%q is no topic name: those have up to 249 letters, digits, '.', '_' and '-'", name)
-		}
-		if slices.Contains(names[:i], name) {
-			return fmt.Errorf("the topic %s is named for two purposes; the job's inputs, output and own topics must all differ", name)
-		}
-	}
-	return nil
-}
-
 // An Engine is one instance of a job. Its queries may be called from any goroutine, also while it is not running.
 type Engine struct {
-	options     Options
-	metrics     *metrics
-	member      *kafka.Member
-	generation  atomic.Pointer[generation] // the latest, which may have ended
+	options    Options
+	metrics    *metrics
+	replicas   *replica.Set
+	membership *group.Membership
+	tenure     atomic.Pointer[group.Tenure] // that of the latest term
+
+	// Only Run's goroutine uses these.
 	identity    *write.Identity
-	departed    []string // instances to fence
-	mustUpgrade bool     // the last term met format 1
-	notices     sync.Map // those of the job's Mapper that have been logged
-
-	// storeMu keeps the store open while a query uses it. Only Run changes store, and so reads it without the lock.
-	storeMu sync.RWMutex
-	store   *store.Store // nil once closed
-
-	mu       sync.RWMutex
-	replicas map[int32]*replica
+	mustUpgrade bool // the last term met format 1
 }
 
 // Open opens the state folder, which Run closes.
-func Open(options Options) (*Engine, error) {
-	if err := options.check(); err != nil {
+func Open(o Options) (*Engine, error) {
+	if err := layout.New(&o.Job, o.Group).CheckNames(); err != nil {
 		return nil, err
 	}
-	e := &Engine{options: options, metrics: newMetrics()}
-	return e, e.openStore()
-}
-
-func (e *Engine) openStore() error {
-	s, err := store.Open(filepath.Join(e.options.StateDir, e.options.Group), e.options.CacheBytes)
-	if errors.Is(err, store.ErrNewerFormat) {
-		return halt(useNewRelease+", or delete the state folder", "%v", err)
+	replicas, err := replica.Open(filepath.Join(o.StateDir, o.Group), o.CacheBytes)
+	if err != nil {
+		return nil, err
 	}
-	e.storeMu.Lock()
-	defer e.storeMu.Unlock()
-	e.store = s
-	return err
+	e := &Engine{options: o, metrics: newMetrics(), replicas: replicas}
+	e.identity = e.identityOf(replicas.Instance)
+	e.membership = group.New(group.Options{
+		Group: o.Group, Instance: replicas.Instance, Address: o.Address, Standbys: o.Standbys, Session: o.SessionTimeout, Holdings: e.holdings,
+	})
+	return e, nil
 }
 
-// takeStore hides the store from queries, and hands it to the caller to close.
-func (e *Engine) takeStore() *store.Store {
-	e.storeMu.Lock()
-	defer e.storeMu.Unlock()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.store
-	e.store, e.replicas = nil, nil
-	return s
+func (e *Engine) identityOf(instance string) *write.Identity {
+	o := &e.options
+	return &write.Identity{TransactionalID: group.StaticID(o.Group, instance), Group: o.Group, Timeout: o.TransactionTimeout}
 }
 
 // Run works until ctx ends, when it commits what it holds and returns nil. It outlasts every
 // failure that time can cure. It returns a *Halt where going on could give a wrong result.
 func (e *Engine) Run(ctx context.Context) error {
+	// The membership outlives the terms, since their last commit may have to wait for a rebalance.
+	belonging, leave := context.WithCancel(context.WithoutCancel(ctx))
 	working, stop := context.WithCancel(ctx)
+	defer stop()
 	client := kafka.Connect(working, e.options.Kafka)
 	client.Timeout = e.options.RequestTimeout
-	e.member = client.NewMember(kafka.MemberOptions{
-		Group: e.options.Group, InstanceID: e.transactionalID(e.store.InstanceID), Assignor: Assignor, Session: e.options.SessionTimeout,
+
+	var (
+		member   sync.WaitGroup
+		expelled error
+	)
+	member.Go(func() {
+		expelled = e.explain(e.membership.Run(belonging, client))
+		stop()
 	})
-	e.identity = e.identityOf(e.store.InstanceID)
 	err := e.runTerms(working, client)
-	stop()
+	leave()
+	member.Wait()
+
 	// With standbys the others take over at once. Without, a quick restart is cheaper than a restore elsewhere.
-	if e.options.Standbys > 0 && err == nil && e.generation.Load() != nil {
-		_ = e.member.Leave() // failing that, the session ends by itself
+	if e.options.Standbys > 0 && err == nil && expelled == nil {
+		e.membership.Leave()
 	}
-	const flushPatience = 15 * time.Second
-	if s := e.takeStore(); s != nil {
-		err = cmp.Or(err, s.Close(flushPatience))
+	closing := e.replicas.Close()
+	return cmp.Or(expelled, err, closing)
+}
+
+// explain turns the reasons for which the instance cannot stay in its group into halts.
+func (e *Engine) explain(err error) error {
+	switch {
+	case errors.Is(err, kafka.ErrTwin):
+		return layout.Halted("Give each instance its own state folder, and delete the file instance-id from a copied one",
+			"another process has joined the group as the instance %s, a twin with the same id", e.replicas.Instance)
+	case errors.Is(err, kafka.ErrOtherProtocol):
+		return layout.Halted("Stop that application first, or give this job its own --group",
+			"the group %s still has members of another application, such as Kafka Streams", e.options.Group)
 	}
 	return err
 }
@@ -143,12 +138,12 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 		if time.Since(began) > healthyTerm {
 			pause = 0
 		}
-		e.mustUpgrade = errors.Is(err, errUpgrade)
-		if e.mustUpgrade || kafka.GenerationEnded(err) || errors.Is(err, errRejoin) || errors.Is(err, errTopicsChanged) {
+		e.mustUpgrade = errors.Is(err, restore.ErrUpgrade)
+		if e.mustUpgrade || errors.Is(err, group.ErrTenureEnded) || errors.Is(err, errTopicsChanged) {
 			slog.Debug("starting a new term", "cause", err)
 			continue
 		}
-		if err = e.survive(err); err != nil {
+		if err := e.survive(err); err != nil {
 			return err
 		}
 		pause = min(max(2*pause, firstPause), longestPause)
@@ -162,66 +157,43 @@ func (e *Engine) survive(err error) error {
 	switch {
 	case halted || kafka.Permanent(err) || errors.Is(err, store.ErrDiskFull):
 		return err
-	case errors.Is(err, kafka.ErrTwin):
-		return halt("Give each instance its own state folder, and delete the file instance-id from a copied one",
-			"another process has joined the group as the instance %s, a twin with the same id", e.store.InstanceID)
 	case errors.Is(err, store.ErrDamaged):
 		slog.Warn("rebuilding the store from Kafka", "cause", err)
-		if err := e.takeStore().Discard(); err != nil {
-			return err
-		}
-		return e.openStore()
+		return e.replicas.Rebuild()
 	}
 	e.metrics.recoveries.Inc()
 	slog.Warn("recovering from Kafka", "cause", err)
 	return nil
 }
 
-// transactionalID also names the instance's static membership.
-func (e *Engine) transactionalID(instance string) string { return e.options.Group + "-" + instance }
-
-func (e *Engine) identityOf(instance string) *write.Identity {
-	return &write.Identity{TransactionalID: e.transactionalID(instance), Group: e.options.Group, Timeout: e.options.TransactionTimeout}
-}
-
-// keepReplicas makes the replicas those that the member's part needs.
-func (e *Engine) keepReplicas(self Member) {
-	kept := map[int32]*replica{}
-	for state, tasks := range map[State][]int32{Restoring: self.Active, Standby: self.Standby} {
-		for _, task := range tasks {
-			kept[task] = cmp.Or(e.replica(task), &replica{task: task})
-			kept[task].setState(state)
+// holdings tells the group's leader what this instance has of each task.
+func (e *Engine) holdings() map[int32]group.Holding {
+	holds := map[int32]group.Holding{}
+	e.replicas.WithStore(func(s *store.Store) {
+		stored, _ := s.Tasks() // a store that cannot be read holds nothing worth a move
+		for _, task := range stored {
+			holds[task] = group.HoldsPart
+		}
+	})
+	for _, r := range e.replicas.All() {
+		switch {
+		case !r.Warm():
+			holds[r.Task] = group.HoldsPart
+		case r.State() == replica.Standby:
+			holds[r.Task] = group.HoldsCopy
+		default:
+			holds[r.Task] = group.HoldsTask
 		}
 	}
-	old := e.allReplicas()
-	e.mu.Lock()
-	e.replicas = kept
-	e.mu.Unlock()
-	for _, r := range old {
-		if kept[r.task] == nil && r.table != nil {
-			r.table.Release()
-		}
+	return holds
+}
+
+// sleep reports whether it slept the whole time.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
-	e.store.Expect(len(kept))
-}
-
-// stopReplicas ends answers that count as current: the term's last commit may or may not have happened.
-func (e *Engine) stopReplicas() {
-	for _, r := range e.allReplicas() {
-		if r.role == Running {
-			r.setState(Restoring)
-		}
-	}
-}
-
-func (e *Engine) replica(task int32) *replica {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return e.replicas[task]
-}
-
-func (e *Engine) allReplicas() []*replica {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(e.replicas), func(a, b *replica) int { return int(a.task - b.task) })
 }

@@ -6,12 +6,16 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"bankbalance/internal/store"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/replica"
+	"bankbalance/internal/stream/task"
 )
 
 // metrics count committed work only.
 type metrics struct {
 	records                             *prometheus.CounterVec
-	byOutcome                           [outcomes]prometheus.Counter
 	late, commits, recoveries, restored prometheus.Counter
 	commitSeconds                       prometheus.Histogram
 	settled                             atomic.Int64
@@ -34,25 +38,25 @@ func newMetrics() *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 14),
 		}),
 	}
-	for outcome, label := range [outcomes]string{
-		Counted: "counted", CountedLate: "counted", Repeated: "repeated", Skipped: "skipped", Forwarded: "forwarded", Dead: "dead",
-	} {
-		m.byOutcome[outcome] = m.records.WithLabelValues(label)
-	}
+	m.count(task.Tally{}) // so that each outcome is exported from the start
 	return m
 }
 
-func (m *metrics) committed(workers []*worker, took time.Duration) {
+func (m *metrics) committed(all task.Tally, took time.Duration) {
 	m.commits.Inc()
 	m.commitSeconds.Observe(took.Seconds())
-	for _, w := range workers {
-		m.late.Add(float64(w.tally[CountedLate]))
-		for outcome, n := range w.tally {
-			if m.byOutcome[outcome].Add(float64(n)); Outcome(outcome) != Forwarded {
-				m.settled.Add(int64(n))
-			}
-		}
+	m.count(all)
+}
+
+func (m *metrics) count(t task.Tally) {
+	counted := t.Applied[jobapi.Counted] + t.Applied[jobapi.CountedLate]
+	for outcome, n := range map[string]int{
+		"counted": counted, "repeated": t.Applied[jobapi.Repeated], "skipped": t.Skipped, "forwarded": t.Forwarded, "dead": t.Dead,
+	} {
+		m.records.WithLabelValues(outcome).Add(float64(n))
 	}
+	m.late.Add(float64(t.Applied[jobapi.CountedLate]))
+	m.settled.Add(int64(counted + t.Applied[jobapi.Repeated] + t.Skipped + t.Dead))
 }
 
 // Collectors returns the engine's metrics.
@@ -72,7 +76,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	flag := map[bool]int64{true: 1}
 	status, remaining := g.engine.Status(), int64(0)
-	states := map[State]int64{Restoring: 0, Running: 0, Standby: 0}
+	states := map[State]int64{replica.Restoring: 0, replica.Running: 0, replica.Standby: 0}
 	for _, task := range status.Tasks {
 		states[task.State]++
 		remaining += task.Remaining
@@ -88,12 +92,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("balancer_ready", "1 while the instance is in its group and runs every task that it owns.", flag[status.Ready], nil)
 	gauge("balancer_restore_remaining_records", "Offsets that restores have yet to read.", remaining, nil)
 
-	g.engine.storeMu.RLock()
-	defer g.engine.storeMu.RUnlock()
-	if g.engine.store == nil {
-		return
-	}
-	stats := g.engine.store.Stats()
+	var stats store.Stats
+	g.engine.replicas.WithStore(func(s *store.Store) { stats = s.Stats() })
 	gauge("balancer_cache_bytes", "Memory that the cache holds.", stats.CacheBytes, nil)
 	gauge("balancer_cache_limit_bytes", "The value of --cache-size.", stats.CacheLimitBytes, nil)
 	gauge("balancer_cache_entries", "Keys in the cache.", stats.CacheEntries, nil)

@@ -1,87 +1,65 @@
 package stream
 
 import (
-	"errors"
 	"slices"
-	"time"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/store"
+	"bankbalance/internal/stream/group"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/replica"
 )
 
+// These belong to the engine's parts. They are named here too, so that whoever runs and queries an Engine needs no other package.
+type (
+	// A Job says what an Engine does.
+	Job = jobapi.Job
+	// A Halt ends Run because going on could give a wrong result.
+	Halt = jobapi.Halt
+	// A Gap is a range of offsets that Kafka deleted before they were read.
+	Gap = layout.Gap
+	// A Member is one instance's part in the group's plan.
+	Member = group.Member
+	// A View reads one task's committed state.
+	View = replica.View
+	// A TaskStatus is what an instance is doing with one task.
+	TaskStatus = replica.Status
+	// A State is that in one word.
+	State = replica.State
+)
+
+// Running is the State of a task that handles records.
+const Running = replica.Running
+
 // ErrUnavailable means that this instance has no copy of the task that is fit to answer from.
-var ErrUnavailable = errors.New("the task is not available on this instance")
-
-// A Row is a key with its stored value.
-type Row = store.Row
-
-// A View reads one task's committed state. A scan sees some commit whole; two calls may see different ones.
-type View struct {
-	// Stale is false only on a running owner within its lease. A stale view may lack
-	// the commits after AsOf, so a key that it does not have may yet exist.
-	Stale bool
-	AsOf  time.Time
-
-	table *store.Table
-}
-
-// Row returns key's row, or nil.
-func (v *View) Row(key []byte) ([]byte, error) { return v.table.Read(append([]byte{rowSpace}, key...)) }
-
-// Get returns key's value in the state beside the rows, or nil. It is no older than any row read before.
-func (v *View) Get(key []byte) ([]byte, error) {
-	return v.table.ReadSettled(append([]byte{stateSpace}, key...))
-}
-
-// Rows returns, in key order, the first limit rows whose keys begin with prefix and are not below from.
-func (v *View) Rows(prefix, from []byte, limit int) ([]Row, error) {
-	return v.scan(rowSpace, prefix, from, limit)
-}
-
-// Scan is Rows for the state beside the rows.
-func (v *View) Scan(prefix, from []byte, limit int) ([]Row, error) {
-	return v.scan(stateSpace, prefix, from, limit)
-}
-
-func (v *View) scan(space byte, prefix, from []byte, limit int) ([]Row, error) {
-	rows, err := v.table.Scan(append([]byte{space}, prefix...), append([]byte{space}, from...), limit)
-	for i := range rows {
-		rows[i].Key = rows[i].Key[1:]
-	}
-	return rows, err
-}
+var ErrUnavailable = replica.ErrUnavailable
 
 // View calls read with a view of the task, which is good until read returns. It fails with ErrUnavailable.
 func (e *Engine) View(task int32, read func(*View) error) error {
-	e.storeMu.RLock()
-	defer e.storeMu.RUnlock()
-	g, r := e.generation.Load(), e.replica(task)
-	if r == nil {
-		return ErrUnavailable
-	}
-	r.mu.RLock()
-	view := View{Stale: r.role != Running || !g.leased(), AsOf: r.asOf, table: r.table}
-	r.mu.RUnlock()
-	if view.AsOf.IsZero() {
-		return ErrUnavailable
-	}
-	return read(&view)
+	return e.replicas.View(task, e.leased, read)
 }
 
-// A Placement says where a task is, by the latest plan that this instance knows.
-type Placement struct {
-	Task     int32
-	Owner    Member
-	Standbys []Member
+func (e *Engine) leased() bool {
+	tenure := e.tenure.Load()
+	return tenure != nil && tenure.Leased()
+}
+
+// generation is the latest that the instance knows. Until it has joined its group, that is the zero one.
+func (e *Engine) generation() *group.Generation {
+	if g := e.membership.Current(); g != nil {
+		return g
+	}
+	return &group.Generation{}
 }
 
 // Tasks is the job's task count, or 0 until the instance has joined its group.
-func (e *Engine) Tasks() int32 {
-	if g := e.generation.Load(); g != nil {
-		return g.Tasks
-	}
-	return 0
-}
+func (e *Engine) Tasks() int32 { return e.generation().Plan.Tasks }
+
+// Members lists the group's instances. The caller must not change them.
+func (e *Engine) Members() []Member { return e.generation().Plan.Members }
+
+// Instance is this instance's id, once it has joined its group.
+func (e *Engine) Instance() string { return e.generation().Self.Instance }
 
 // Home returns the task that is key's home. It fails with ErrUnavailable until the instance has joined its group.
 func (e *Engine) Home(key []byte) (int32, error) {
@@ -90,6 +68,13 @@ func (e *Engine) Home(key []byte) (int32, error) {
 		return 0, ErrUnavailable
 	}
 	return new(kafka.Hasher).Home(key, tasks), nil
+}
+
+// A Placement says where a task is, by the latest plan that this instance knows.
+type Placement struct {
+	Task     int32
+	Owner    Member
+	Standbys []Member
 }
 
 // Placement says who has the task.
@@ -105,18 +90,29 @@ func (e *Engine) Placement(task int32) Placement {
 	return p
 }
 
-// Members lists the group's instances. The caller must not change them.
-func (e *Engine) Members() []Member {
-	if g := e.generation.Load(); g != nil {
-		return g.Members
-	}
-	return nil
+// A Status is what one instance is doing.
+type Status struct {
+	Job      string `json:"job"`
+	Group    string `json:"group"`
+	Instance string `json:"instance"`
+	// Ready means that it belongs to its group and runs every task that it owns.
+	Ready bool `json:"ready"`
+	// Records counts the input records whose outcome it has committed since it started.
+	Records int64        `json:"records"`
+	Tasks   []TaskStatus `json:"tasks"`
 }
 
-// Instance is this instance's id, once it has joined its group.
-func (e *Engine) Instance() string {
-	if g := e.generation.Load(); g != nil {
-		return g.self.Instance
+// Status reports on this instance.
+func (e *Engine) Status() Status {
+	self := e.generation().Self
+	status := Status{Job: e.options.Job.Name, Group: e.options.Group, Instance: self.Instance, Ready: e.leased(), Records: e.metrics.settled.Load()}
+	for _, r := range e.replicas.All() {
+		status.Tasks = append(status.Tasks, r.Status())
 	}
-	return ""
+	for _, task := range self.Staying() {
+		if r := e.replicas.Get(task); r == nil || r.State() != Running {
+			status.Ready = false
+		}
+	}
+	return status
 }

@@ -9,110 +9,132 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
-	"bankbalance/internal/kafka/write"
+	"bankbalance/internal/stream/commit"
+	"bankbalance/internal/stream/group"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/replica"
+	"bankbalance/internal/stream/restore"
 )
-
-// A term is a stretch of work under one generation, one producer epoch and one layout.
-type term struct {
-	*layout
-	engine     *Engine
-	generation *generation
-	ctx        context.Context // ends when the term should; its cause says why
-	client     *kafka.Client   // ends with ctx
-	writer     *write.Writer   // outlives ctx, for the last commit
-}
 
 // lastCommitPatience bounds the commit with which a term ends.
 const lastCommitPatience = 5 * time.Second
 
+// A term is a stretch of work under one layout, one tenure and one producer epoch. Its fields never change.
+type term struct {
+	engine *Engine
+	layout *layout.Layout
+	tenure *group.Tenure
+	client *kafka.Client           // ends when the term should
+	end    context.CancelCauseFunc // any of its goroutines may end it
+}
+
 // runTerm works until something changes or fails, and returns what that was.
 func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
-	l, err := prepare(client, &e.options)
+	l := layout.New(&e.options.Job, e.options.Group)
+	l.Adopt, l.AcceptLost = e.options.Adopt, e.options.AcceptLost
+	if err := l.Prepare(client, e.options.Partitions); err != nil {
+		return err
+	}
+	g, err := e.membership.Await(ctx, workOf(l))
 	if err != nil {
 		return err
 	}
-	g, err := e.belong(ctx, l)
-	if err != nil {
-		return err
-	}
-	e.keepReplicas(g.self)
-	defer e.stopReplicas()
+	e.tenure.Store(g.Tenure)
 
-	t := &term{layout: l, engine: e, generation: g}
-	var end context.CancelCauseFunc
-	t.ctx, end = context.WithCancelCause(g.ctx)
+	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	t.client = client.Fork(t.ctx)
-	writing := client.Fork(context.WithoutCancel(ctx))
-	defer writing.Close()
-	context.AfterFunc(t.ctx, func() { time.AfterFunc(lastCommitPatience, writing.Close) })
-	if t.writer, err = e.identity.NewWriter(writing); err == nil {
-		err = t.run(end)
-	}
-	if errors.Is(err, context.Canceled) && t.ctx.Err() != nil {
-		err = context.Cause(t.ctx)
+	defer context.AfterFunc(g.Tenure.Context(), func() { end(group.ErrTenureEnded) })()
+	t := &term{engine: e, layout: l, tenure: g.Tenure, client: client.Fork(ctx), end: end}
+	err = t.run(ctx)
+	if ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)) {
+		err = context.Cause(ctx)
 	}
 	// An instance that has lost its tasks unawares sees their new owner's work, and takes it for an outsider's.
 	if _, halted := errors.AsType[*Halt](err); halted {
-		if doubt := e.heartbeat(g); doubt != nil {
+		if doubt := e.membership.Confirm(g.Tenure.Latest()); doubt != nil {
 			return doubt
 		}
 	}
 	return err
 }
 
-func (t *term) run(end context.CancelCauseFunc) error {
-	t.fenceDeparted()
-	if t.engine.mustUpgrade {
-		if err := t.upgrade(); err != nil {
-			return err
-		}
+func workOf(l *layout.Layout) group.Work {
+	work := group.Work{Topics: slices.Clone(l.Job.Inputs)}
+	if l.Job.Keyed() {
+		work.Topics = append(work.Topics, l.Repartition.Name)
 	}
-	if slices.Contains(t.generation.self.Active, 0) {
-		if err := t.firstStart(); err != nil {
-			return err
-		}
+	for task := range l.Tasks() {
+		work.Sources = append(work.Sources, l.Sources(task))
 	}
-	var background sync.WaitGroup
-	defer background.Wait()
-	defer end(nil)
-	restored := make(chan *worker, len(t.generation.self.Active))
-	for _, r := range t.engine.allReplicas() {
-		background.Go(func() {
-			if r.role == Standby {
-				end(t.follow(r))
-			} else if w, err := t.restore(r); err != nil {
-				end(err)
-			} else {
-				restored <- w
-			}
-		})
-	}
-	background.Go(func() { end(t.watch()) })
-	if err := t.pump(restored); err != nil {
+	return work
+}
+
+// run starts the term's goroutines, and returns when all have ended.
+func (t *term) run(ctx context.Context) error {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer t.end(context.Canceled)
+
+	// The writer outlives the term by a little, for the last commit.
+	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWriting()
+	helpers.Go(func() {
+		<-ctx.Done()
+		sleep(writing, lastCommitPatience)
+		stopWriting()
+	})
+	writer, err := t.engine.identity.NewWriter(t.client.Fork(writing))
+	if err != nil {
 		return err
 	}
-	return context.Cause(t.ctx)
+	committer := commit.New(writing, writer, t.layout, t.tenure)
+	t.fenceDeparted()
+	if err := t.upgrade(committer); err != nil {
+		return err
+	}
+	helpers.Go(func() { t.end(t.watch(ctx)) })
+
+	// Once the term has ended, no answer counts as current: its last commit may or may not have happened.
+	defer func() {
+		for _, r := range t.engine.replicas.All() {
+			if r.State() == replica.Running {
+				r.SetState(replica.Restoring)
+			}
+		}
+	}()
+	return newLoop(t, committer).run(ctx)
+}
+
+// upgrade moves a job of format 1 to the present one, if the last term has found that it must.
+func (t *term) upgrade(committer *commit.Committer) error {
+	if !t.engine.mustUpgrade {
+		return nil
+	}
+	positions, err := restore.UpgradedPositions(t.client, t.layout, func(positions []*layout.Position) error {
+		err := committer.SendOffsets(positions)
+		for _, m := range t.tenure.Latest().Plan.Members {
+			if err == nil && m.Instance != t.engine.replicas.Instance {
+				err = t.engine.identityOf(m.Instance).Fence(t.client)
+			}
+		}
+		return err
+	})
+	if err != nil || positions == nil {
+		return err
+	}
+	if err := committer.CommitPositions(positions); err != nil {
+		return err
+	}
+	slog.Info("upgraded the job's stored format; instances of the old release now halt", "group", t.layout.Group, "format", layout.Format)
+	return nil
 }
 
 // fenceDeparted aborts the open transactions of instances that have left, which would otherwise
 // hold up their tasks until they time out. One that comes back just takes a new epoch.
 func (t *term) fenceDeparted() {
-	e := t.engine
-	for _, instance := range e.departed {
-		if err := e.identityOf(instance).Fence(t.client); err != nil {
+	for _, instance := range t.engine.membership.TakeDeparted() {
+		if err := t.engine.identityOf(instance).Fence(t.client); err != nil {
 			slog.Debug("could not fence a departed instance", "instance", instance, "error", err)
 		}
-	}
-	e.departed = nil
-}
-
-// sleep reports whether it slept the whole time.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -1,74 +1,69 @@
 package stream
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/store"
+	"bankbalance/internal/stream/replica"
 )
 
 var errTopicsChanged = errors.New("the job's topics have changed")
 
 // watch does a term's chores, and returns when the term should end.
-func (t *term) watch() error {
-	client := t.client.Fork(t.ctx) // so that a slow broker holds up no restore
+func (t *term) watch(ctx context.Context) (err error) {
+	client := t.client.Fork(ctx) // so that a slow broker holds up no one else
 	purged := map[kafka.Partition]int64{}
-	for second := 1; sleep(t.ctx, time.Second); second++ {
-		err := t.engine.store.Err()
-		if err == nil && t.readyToTakeOver() {
-			t.generation.end(errRejoin)
-		}
+	for second := 1; err == nil && sleep(ctx, time.Second); second++ {
+		t.engine.replicas.WithStore(func(s *store.Store) { err = s.Err() })
+		t.askForTasks()
 		if err == nil && second%2 == 0 {
-			err = t.checkTopics(client, second%10 == 0)
-		}
-		if err != nil {
-			return err
+			var changed bool
+			if changed, err = t.layout.Changed(client, second%10 == 0); changed {
+				err = errTopicsChanged
+			}
 		}
 		if second%5 == 0 {
-			for _, r := range t.engine.allReplicas() {
-				r.logRestore()
+			for _, r := range t.engine.replicas.All() {
+				r.LogProgress()
 			}
-			t.purge(client, purged)
+			t.purge(ctx, client, purged)
 		}
 	}
-	return t.ctx.Err()
+	return err
 }
 
-func (t *term) readyToTakeOver() bool {
-	return slices.ContainsFunc(t.generation.self.Incoming, func(task int32) bool { return t.engine.replica(task).warm() })
-}
-
-func (t *term) checkTopics(client *kafka.Client, settingsToo bool) error {
-	found, err := client.Topics(t.names()...)
-	if err != nil {
-		return err
+// askForTasks starts a rebalance once all incoming tasks are warm. If some take long, the others do not wait for them.
+func (t *term) askForTasks() {
+	const patience = 10 * time.Second
+	g := t.tenure.Latest()
+	cold := slices.DeleteFunc(slices.Clone(g.Self.Incoming), func(task int32) bool {
+		r := t.engine.replicas.Get(task)
+		return r != nil && r.Warm()
+	})
+	if len(cold) < len(g.Self.Incoming) && (len(cold) == 0 || time.Since(g.Began) > patience) {
+		g.AskForNewPlan()
 	}
-	for _, known := range t.topics() {
-		now := topic{found[known.Name], known.Settings}
-		if settingsToo && now.Topic == known.Topic {
-			if now.Settings, err = client.Settings(known.Name); err != nil {
-				return err
-			}
-		}
-		if now != *known {
-			return errTopicsChanged
-		}
-	}
-	return nil
 }
 
 // purge deletes the strays that have been counted at home.
-func (t *term) purge(client *kafka.Client, purged map[kafka.Partition]int64) {
+func (t *term) purge(ctx context.Context, client *kafka.Client, purged map[kafka.Partition]int64) {
 	below := map[kafka.Partition]int64{}
-	for _, task := range t.generation.self.Active {
-		p := t.repartition.Partition(task)
-		if next := t.engine.replica(task).committed(p); next > purged[p] {
-			below[p], purged[p] = next, next
+	for _, r := range t.engine.replicas.All() {
+		if r.State() != replica.Running {
+			continue
+		}
+		p, position := t.layout.Repartition.Partition(r.Task), r.Checkpoint().Position
+		if position != nil && position.Source(p).Next > purged[p] {
+			purged[p] = position.Source(p).Next
+			below[p] = purged[p]
 		}
 	}
-	if err := client.Purge(below); err != nil && t.ctx.Err() == nil {
+	if err := client.Purge(below); err != nil && ctx.Err() == nil {
 		slog.Warn("could not purge the repartition topic", "error", err)
 	}
 }

@@ -1,0 +1,62 @@
+package layout
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"bankbalance/internal/stream/jobapi"
+)
+
+// Halted returns a *jobapi.Halt with the cause that the format gives.
+func Halted(remedy, format string, args ...any) error {
+	return &jobapi.Halt{Cause: fmt.Sprintf(format, args...), Remedy: remedy}
+}
+
+// Remedies that several halts share.
+const (
+	StartOver     = `To recompute everything from the input, see "Starting over" in docs/operations.md`
+	StopOutsider  = "Stop whatever else writes to that topic. " + StartOver
+	UseNewRelease = "Run the release that wrote it, or a later one"
+)
+
+// A Gap is a range of offsets that Kafka deleted before they were read.
+type Gap struct {
+	Topic       string
+	Partition   int32
+	First, Last int64
+}
+
+func (g Gap) String() string {
+	return fmt.Sprintf("%s:%d:%d-%d", g.Topic, g.Partition, g.First, g.Last)
+}
+
+// MarshalText spells the gap as TOPIC:PARTITION:FIRST-LAST.
+func (g Gap) MarshalText() ([]byte, error) { return []byte(g.String()), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (g *Gap) UnmarshalText(text []byte) error {
+	var numbers string
+	g.Topic, numbers, _ = strings.Cut(string(text), ":")
+	if _, err := fmt.Sscanf(numbers, "%d:%d-%d", &g.Partition, &g.First, &g.Last); err != nil || g.String() != string(text) {
+		return fmt.Errorf("%q is not TOPIC:PARTITION:FIRST-LAST, as the halt's message gives it", text)
+	}
+	return nil
+}
+
+// Accept halts with the cause, unless the operator has named each of the gaps.
+func (l *Layout) Accept(gaps []Gap, cause string) error {
+	names, accepted := make([]string, len(gaps)), true
+	for i, gap := range gaps {
+		names[i], accepted = gap.String(), accepted && slices.Contains(l.AcceptLost, gap)
+	}
+	list := strings.Join(names, ",")
+	if !accepted {
+		return Halted("To go on without those records, start with --accept-lost-input "+list+", then send again what they held", "%s", cause)
+	}
+	if len(gaps) > 0 {
+		slog.Warn("going on without lost input", "gap", list)
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package replica owns the committed state that an instance has: the store, a copy of each of its tasks, and the queries on them.
+// It has no network. What it holds outlives terms.
+package replica
+
+import (
+	"encoding/json/v2"
+	"log/slog"
+	"sync"
+	"time"
+
+	"bankbalance/internal/store"
+	"bankbalance/internal/stream/layout"
+)
+
+// A State is what an instance is doing with a task.
+type State string
+
+// A task that the instance owns is Restoring, and then Running. Any other is a Standby.
+const (
+	Restoring State = "restoring"
+	Running   State = "running"
+	Standby   State = "standby"
+)
+
+// A Replica is an instance's copy of one task's committed state. It has one writer at a time: a restore, or the running task.
+// Only that one may call Open, Reset, Apply and Table. Any goroutine may call the rest.
+type Replica struct {
+	Task int32
+
+	store *store.Store
+
+	mu      sync.RWMutex
+	table   *store.Table // nil until opened
+	at      layout.Checkpoint
+	state   State
+	asOf    time.Time // of the last position that the table had caught up with; zero if it never has
+	restore RestoreProgress
+	sources []SourceProgress
+}
+
+// Open loads the table, unless that has been done.
+func (r *Replica) Open() error {
+	if r.table != nil {
+		return nil
+	}
+	table, stored, err := r.store.Table(r.Task)
+	if err != nil {
+		return err
+	}
+	var at layout.Checkpoint
+	err = json.Unmarshal(stored, &at)
+	if at.Format > layout.Format {
+		return layout.Halted(layout.UseNewRelease, "the state folder has the newer format %d, and this program knows %d", at.Format, layout.Format)
+	}
+	if err != nil {
+		at = layout.Checkpoint{} // it matches no topic, so the task is rebuilt
+	}
+	r.update(func() { r.table, r.at = table, at })
+	return nil
+}
+
+// Reset empties the replica, for a rebuild from these topics.
+func (r *Replica) Reset(l *layout.Layout, why string) error {
+	if r.at.Format != 0 {
+		slog.Warn("rebuilding a task from Kafka", "task", r.Task, "cause", why)
+	}
+	empty := layout.Checkpoint{Format: layout.Format, StateID: l.State.ID, OutputID: l.Output.ID, Millis: time.Now().UnixMilli()}
+	r.update(func() { r.asOf, r.at = time.Time{}, empty })
+	return r.table.Clear()
+}
+
+// Apply makes changes that Kafka has committed part of the table, and empties them. They stand for so many Kafka records.
+func (r *Replica) Apply(changes *store.Changes, at layout.Checkpoint, records int) error {
+	if at.Position != nil {
+		at.Format = max(at.Format, at.Position.Format)
+	}
+	err := r.table.Apply(changes, at, records)
+	r.update(func() { r.at = at })
+	return err
+}
+
+// Table is for the writer's own lookups.
+func (r *Replica) Table() *store.Table { return r.table }
+
+// Checkpoint says how far into Kafka the table is complete.
+func (r *Replica) Checkpoint() layout.Checkpoint {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.at
+}
+
+// State says what the instance is doing with the task.
+func (r *Replica) State() State {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.state
+}
+
+// SetState changes that. Only a Running replica gives answers that count as current.
+func (r *Replica) SetState(state State) { r.update(func() { r.state, r.sources = state, nil }) }
+
+// CaughtUp notes that the table holds all that the position stands for.
+func (r *Replica) CaughtUp(p *layout.Position) {
+	r.update(func() { r.asOf = time.UnixMilli(p.Millis) })
+}
+
+// Warm reports whether the replica has caught up at some time, and so can answer queries.
+func (r *Replica) Warm() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return !r.asOf.IsZero()
+}
+
+func (r *Replica) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}

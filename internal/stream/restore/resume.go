@@ -1,0 +1,66 @@
+package restore
+
+import (
+	"fmt"
+
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/replica"
+)
+
+// Restored is a task that is ready to run.
+type Restored struct {
+	Replica *replica.Replica
+	// Position is where it goes on, and is the receiver's to change.
+	Position *layout.Position
+	// MustCommit is set if the task is to commit even without new input, as when the group's offsets do not mirror the position.
+	MustCommit bool
+}
+
+// resume checks the replays that are done, and that their sources still hold what comes after their positions.
+func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]kafka.GroupOffset) (all []Restored, _ error) {
+	var sources []kafka.Partition
+	for _, p := range replays {
+		if err := p.checkWhole(); err != nil {
+			return nil, err
+		}
+		sources = append(sources, p.layout.Sources(p.replica.Task)...)
+	}
+	starts, ends, err := edges(client, sources)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range replays {
+		l, position := p.layout, p.at.Position.Clone()
+		mustCommit, err := resumeMapping(l, position)
+		if err != nil {
+			return nil, err
+		}
+		l.Update(position, p.replica.Task)
+		for i := range position.Sources {
+			s := &position.Sources[i]
+			if err := checkSource(l, position, s, stretch{starts[s.ID()], ends[s.ID()]}); err != nil {
+				return nil, err
+			}
+			mustCommit = mustCommit || mirror[s.ID()] != kafka.GroupOffset{Offset: s.Next, Metadata: layout.Assignor}
+		}
+		all = append(all, Restored{p.replica, position, mustCommit})
+	}
+	return all, nil
+}
+
+func checkSource(l *layout.Layout, position *layout.Position, s *layout.Progress, held stretch) error {
+	if s.Next > held.end {
+		return layout.Halted(layout.StartOver, "%s ends at offset %d, but was read up to %d: Kafka has lost committed records", s.ID(), held.end, s.Next)
+	}
+	if s.Next >= held.next {
+		return nil
+	}
+	gap := layout.Gap{Topic: s.Topic, Partition: s.Partition, First: s.Next, Last: held.next - 1}
+	cause := fmt.Sprintf("%s has lost %d offsets, %d to %d, which were deleted before they were read", s.ID(), held.next-s.Next, gap.First, gap.Last)
+	if err := l.Accept([]layout.Gap{gap}, cause); err != nil {
+		return err
+	}
+	s.Next, position.Lost = held.next, append(position.Lost, gap)
+	return nil
+}

@@ -1,0 +1,252 @@
+// Package task owns a running task's uncommitted work: the input that waits, and the changes, output and position that it has led to.
+// It has no network and starts no goroutine. A Worker runs the job on a Task; package commit takes the results to Kafka.
+package task
+
+import (
+	"slices"
+	"time"
+
+	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
+	"bankbalance/internal/kafka/write"
+	"bankbalance/internal/store"
+	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
+	"bankbalance/internal/stream/replica"
+)
+
+// retryPause is how long a task waits before it tries a delayed record again.
+const retryPause = 500 * time.Millisecond
+
+// A Task is one task from its restore until it stops, or its term ends. It serves one goroutine at a time.
+type Task struct {
+	ID int32
+
+	layout  *layout.Layout
+	replica *replica.Replica
+
+	sources []*source
+	waiting []input   // taken from the sources, and not yet handled
+	retryAt time.Time // set while the first waiting record is delayed
+	pending bool      // there may be records to handle
+
+	// What the open transaction holds.
+	position     *layout.Position
+	lastStray    int // the index in position.Strays that was last used
+	changes      store.Changes
+	out, sending *outboxes
+	tally        Tally
+	touched      bool
+	stateChanged bool
+
+	// Where the acknowledged rows and state end, and the offset that the next row should get.
+	outputEnd, stateEnd, outputTip int64
+}
+
+// An input is a record as it lies in a source.
+type input struct {
+	record kafka.Record
+	source *source
+}
+
+// A Tally counts records by what came of them.
+type Tally struct {
+	Applied                  [jobapi.Repeated + 1]int // by outcome
+	Skipped, Forwarded, Dead int
+}
+
+// Add adds another tally to this one.
+func (t *Tally) Add(other Tally) {
+	for outcome, n := range other.Applied {
+		t.Applied[outcome] += n
+	}
+	t.Skipped, t.Forwarded, t.Dead = t.Skipped+other.Skipped, t.Forwarded+other.Forwarded, t.Dead+other.Dead
+}
+
+// New returns a task that goes on from the position. It becomes the replica's writer.
+func New(l *layout.Layout, r *replica.Replica, position *layout.Position, mustCommit bool) *Task {
+	t := &Task{
+		ID: r.Task, layout: l, replica: r, position: position, touched: mustCommit,
+		out: newOutboxes(l, r.Task), sending: newOutboxes(l, r.Task),
+		outputEnd: position.OutputEnd, outputTip: r.Checkpoint().OutputNext,
+	}
+	for i := range position.Sources {
+		s := &source{topic: &l.Repartition, input: l.Input(position.Sources[i].Topic), progress: &position.Sources[i], fetched: -1}
+		if s.input >= 0 {
+			s.topic = &l.Inputs[s.input]
+		}
+		t.sources = append(t.sources, s)
+	}
+	return t
+}
+
+// Steer tells the feed what the task wants fetched. Call it at the start, and after a Worker has had the task.
+func (t *Task) Steer(feed Feed) {
+	reports := make([]replica.SourceProgress, len(t.sources))
+	for i, s := range t.sources {
+		s.steer(feed, t.retryAt.IsZero())
+		reports[i] = s.report()
+	}
+	t.replica.SetSources(reports)
+}
+
+// Stop ends the task's fetching. Its work must be committed.
+func (t *Task) Stop(feed Feed) {
+	for _, s := range t.sources {
+		s.steer(feed, false)
+	}
+}
+
+// Push gives the task the next chunk of one of its sources.
+func (t *Task) Push(chunk read.Chunk) {
+	for _, s := range t.sources {
+		if s.progress.ID() == chunk.Partition {
+			s.push(chunk)
+			t.pending = true
+		}
+	}
+}
+
+// Due reports whether the task has records that a Worker could handle now.
+func (t *Task) Due() bool { return t.pending && (t.retryAt.IsZero() || time.Now().After(t.retryAt)) }
+
+// RetryAt is when a delayed record becomes due. It is zero if there is none.
+func (t *Task) RetryAt() time.Time { return t.retryAt }
+
+// Behind reports whether more input is at hand, or known to be in Kafka.
+func (t *Task) Behind() bool { return t.Due() || slices.ContainsFunc(t.sources, (*source).behind) }
+
+// Touched reports whether the task has anything to commit.
+func (t *Task) Touched() bool { return t.touched }
+
+// ChangeBytes is about the memory that the uncommitted changes fill.
+func (t *Task) ChangeBytes() int { return t.changes.Bytes() }
+
+// Tally counts the uncommitted records.
+func (t *Task) Tally() Tally { return t.tally }
+
+// Position is how far the uncommitted work has come. The caller must not change it.
+func (t *Task) Position() *layout.Position { return t.position }
+
+// fill takes records from the sources, as far as their order allows, until a Worker has enough to read ahead.
+func (t *Task) fill() {
+	pick := first
+	if t.layout.Job.Ordered {
+		pick = earliest
+	}
+	for len(t.waiting) < jobapi.ReadAhead {
+		s, batch := pick(t.sources)
+		if s == nil {
+			return
+		}
+		t.waiting = append(t.waiting, input{source: s})
+		batch.Next(&t.waiting[len(t.waiting)-1].record)
+	}
+}
+
+// rest notes that all is handled, which moves the position past markers and aborted records too.
+func (t *Task) rest() {
+	t.pending = false
+	for _, s := range t.sources {
+		if s.drained > s.progress.Next {
+			s.progress.Next, t.touched = s.drained, true
+		}
+	}
+}
+
+// delay keeps a copy of the first waiting record. All that came after it is fetched again later, so a long wait holds no memory.
+func (t *Task) delay() {
+	kept := t.waiting[0]
+	kept.record = kept.record.Clone()
+	t.waiting, t.retryAt = []input{kept}, time.Now().Add(retryPause)
+	for _, s := range t.sources {
+		s.forget()
+	}
+}
+
+// WriteChanges puts each changed key's last value in the outboxes, unless it was published at once.
+func (t *Task) WriteChanges() (err error) {
+	job, now := t.layout.Job, time.Now().UnixMilli()
+	if !t.stateChanged && !job.LatestOnly {
+		return nil
+	}
+	var (
+		rows      jobapi.Rows
+		published []byte
+	)
+	if job.LatestOnly {
+		rows = job.NewRows()
+	}
+	for key, value := range t.changes.All() {
+		switch {
+		case key[0] == layout.StateSpace:
+			t.out.state.Add(&kafka.Record{Key: key, Value: value, Timestamp: now})
+			if value == nil {
+				t.position.Deletions++
+			}
+		case job.LatestOnly:
+			if published, err = rows.Render(published[:0], value); err != nil {
+				return err
+			}
+			if err := t.publish(&kafka.Record{Key: key[1:], Value: published, Timestamp: now}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// publish halts on a row that is too large: the fault is the topic's, and a dead letter would leave the record uncounted.
+func (t *Task) publish(row *kafka.Record) error {
+	if output := &t.layout.Output; row.Size() > output.Settings.MaxRecordBytes() {
+		return layout.Halted("Raise that limit", "a result of %d bytes does not fit the max.message.bytes of %s", row.Size(), output.Name)
+	}
+	t.out.output.Add(row)
+	return nil
+}
+
+// WritePosition puts the position in the outboxes, after all else. It predicts where the unsent rows will end.
+func (t *Task) WritePosition(writer int64) error {
+	t.position.OutputEnd = t.outputEnd
+	if rows := t.out.output.Len(); rows > 0 && t.layout.Job.NewRows != nil {
+		t.position.OutputEnd = t.outputTip + int64(rows)
+	}
+	record, err := t.position.Stamp(writer)
+	t.out.state.Add(&record)
+	return err
+}
+
+// PositionHolds reports whether the rows that were sent end where the position has predicted.
+func (t *Task) PositionHolds() bool { return t.position.OutputEnd == t.outputEnd }
+
+// TakeOutboxes lends out what has been written, until Sent is called.
+func (t *Task) TakeOutboxes() []*write.Outbox {
+	t.out, t.sending = t.sending, t.out
+	return t.sending.all
+}
+
+// Sent notes where Kafka has put the outboxes that were taken.
+func (t *Task) Sent() {
+	if box := t.sending.output; box.Len() > 0 && t.layout.Job.NewRows != nil {
+		t.outputEnd, t.outputTip = box.End, box.End
+	}
+	t.stateEnd = t.sending.state.End
+	for _, box := range t.sending.all {
+		box.Reset()
+	}
+}
+
+// Committed moves the changes into the replica, once Kafka has committed them with the position.
+func (t *Task) Committed() error {
+	at, position := t.replica.Checkpoint(), t.position.Clone()
+	records := max(t.changes.Len(), int(position.OutputEnd-at.OutputNext))
+	at.OutputNext, at.StateNext = max(at.OutputNext, position.OutputEnd), t.stateEnd
+	at.StateID, at.OutputID = t.layout.State.ID, t.layout.Output.ID
+	at.Position, at.PositionAt = position, t.stateEnd-1
+	at.Millis, at.Deletions = position.Millis, position.Deletions
+	t.outputTip++ // the commit's marker
+	t.touched, t.stateChanged, t.tally = false, false, Tally{}
+	err := t.replica.Apply(&t.changes, at, records)
+	t.replica.CaughtUp(position)
+	return err
+}

@@ -1,6 +1,9 @@
 package soak
 
 import (
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -22,6 +25,7 @@ var deck = slices.Concat(
 	slices.Repeat([]fault{comeOrGo}, 7),
 	slices.Repeat([]fault{cut}, 5),
 	slices.Repeat([]fault{delay}, 2),
+	slices.Repeat([]fault{corruptPartition, throttle, hangUp, flipBit}, 2),
 	[]fault{restartBroker},
 )
 
@@ -135,8 +139,8 @@ func comeOrGo(r *run, victim *instance) string {
 
 // cut closes each of the victim's connections as soon as it is used, for a while.
 func cut(r *run, victim *instance) string {
-	hangUp := func() testkit.Verdict { return testkit.Cut }
-	r.strike(victim, func() { victim.proxy.Set(func(testkit.Message) testkit.Verdict { return hangUp() }) }, hangUp)
+	lose := func() testkit.Verdict { return testkit.Cut }
+	r.strike(victim, func() { victim.proxy.Set(func(testkit.Message) testkit.Verdict { return lose() }) }, lose)
 	time.Sleep(r.outage())
 	victim.proxy.Set(nil)
 	return "cut connections"
@@ -150,6 +154,50 @@ func delay(r *run, victim *instance) string {
 		return ""
 	}
 	return "delayed messages"
+}
+
+// corruptPartition gives the victim bad batches from one partition of each topic, for a while.
+func corruptPartition(r *run, victim *instance) string {
+	victim.proxy.Set(testkit.Corrupting(r.random.Int32N(partitions)))
+	time.Sleep(r.outage())
+	victim.proxy.Set(nil)
+	return "corrupt partitions"
+}
+
+// throttle makes the victim wait after each write, so long that some transactions time out.
+func throttle(r *run, victim *instance) string {
+	victim.proxy.Set(testkit.Throttling(r.outage()))
+	time.Sleep(r.outage())
+	victim.proxy.Set(nil)
+	return "throttles"
+}
+
+// hangUp closes the victim's connections, both idle and busy ones.
+func hangUp(_ *run, victim *instance) string {
+	victim.proxy.HangUp()
+	return "closed connections"
+}
+
+// flipBit damages a table in the state folder of the running victim. It misses if there is none yet.
+func flipBit(r *run, victim *instance) string {
+	tables, _ := filepath.Glob(filepath.Join(victim.StateDir, "*", "badger", "*.sst"))
+	pick, place := r.random.Float64(), r.random.Float64()
+	if len(tables) == 0 {
+		return ""
+	}
+	table, err := os.OpenFile(tables[int(pick*float64(len(tables)))], os.O_RDWR, 0)
+	if err != nil {
+		return "" // Badger has just deleted it
+	}
+	defer table.Close()
+	content, err := io.ReadAll(table)
+	if err != nil || len(content) == 0 {
+		return ""
+	}
+	at := int(place * float64(len(content)))
+	_, err = table.WriteAt([]byte{content[at] ^ 1}, int64(at))
+	testkit.Must(r.t, err)
+	return "flipped bits on disk"
 }
 
 // restartBroker misses if another seed has just done so: the others need time to work too.

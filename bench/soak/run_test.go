@@ -22,6 +22,7 @@ import (
 
 const (
 	keys         = 200
+	partitions   = 4
 	maxInstances = 3
 
 	// Other seeds may restart the broker several times during one wait.
@@ -54,7 +55,7 @@ func (s *site) newRun(t *testing.T, name string, seed uint64) *run {
 	work := job(t, name, seed)
 	// An account's transactions are some 7 minutes apart and up to 20 late, so that late ones merge sessions.
 	feed, err := s.cluster.NewFeed(t.Context(), work, book.Shape{
-		Topic: rig.Name("input"), Seed: seed, Keys: keys, Partitions: 4, BadOneIn: 20, Messy: true,
+		Topic: rig.Name("input"), Seed: seed, Keys: keys, Partitions: partitions, BadOneIn: 20, Messy: true,
 		Step: 2 * time.Second, Jitter: 20 * time.Minute,
 	})
 	testkit.Must(t, err)

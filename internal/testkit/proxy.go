@@ -8,14 +8,16 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Message is a Kafka request, or the reply to one, on its way through a Proxy.
 type Message struct {
-	Key   kmsg.Key
-	Reply bool
+	Key     kmsg.Key
+	Version int16
+	Reply   bool
 	// Bytes is the message as it travels. A rule may search it, for a topic's name for example.
 	Bytes []byte
 }
@@ -26,7 +28,7 @@ func (m Message) Request() kmsg.Request {
 		return nil
 	}
 	req := m.Key.Request()
-	req.SetVersion(int16(binary.BigEndian.Uint16(m.Bytes[6:])))
+	req.SetVersion(m.Version)
 	body := m.Bytes[14+binary.BigEndian.Uint16(m.Bytes[12:]):] // after the client's id
 	if req.IsFlexible() {
 		body = body[1:]
@@ -50,6 +52,35 @@ const (
 // Rule judges each message, on the goroutine of its connection and direction. It delays a message by
 // blocking; a request is then delivered even if its client has hung up.
 type Rule func(Message) Verdict
+
+// Throttling is a Rule that tells writers to wait after each request, as a broker does over a quota.
+func Throttling(wait time.Duration) Rule {
+	return func(m Message) Verdict {
+		if m.Key == kmsg.Produce && m.Reply && m.Version < 9 { // from then on, the wait is not the last field
+			binary.BigEndian.PutUint32(m.Bytes[len(m.Bytes)-4:], uint32(wait.Milliseconds()))
+		}
+		return Pass
+	}
+}
+
+// Corrupting is a Rule that flips a bit in whatever is fetched from the partitions with that index.
+func Corrupting(partition int32) Rule {
+	return func(m Message) Verdict {
+		res := kmsg.FetchResponse{Version: m.Version}
+		if m.Key != kmsg.Fetch || !m.Reply || res.IsFlexible() || res.ReadFrom(m.Bytes[8:]) != nil {
+			return Pass
+		}
+		const inFirstBatch = 30
+		for _, topic := range res.Topics {
+			for _, p := range topic.Partitions {
+				if p.Partition == partition && len(p.RecordBatches) > inFirstBatch {
+					p.RecordBatches[inFirstBatch] ^= 1 // these are still the message's bytes
+				}
+			}
+		}
+		return Pass
+	}
+}
 
 // Proxy stands between clients and a cluster of one broker. It puts its own address in the broker's
 // replies, so a client that starts at Addr never goes around it.
@@ -140,23 +171,25 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	p.connections.Store(client, nil)
 	defer p.connections.Delete(client)
 
-	var keys sync.Map // A reply carries only its request's correlation id.
+	var requests sync.Map // A reply carries only its request's correlation id.
 	go func() {
 		// Closing only this direction lets the broker act on a late request, and a rule see its reply.
 		defer broker.(*net.TCPConn).CloseWrite() //nolint:errcheck // it fails only if the connection is gone
 		p.relay(client, broker, func(frame []byte) Message {
-			key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
-			keys.Store(binary.BigEndian.Uint32(frame[8:]), key)
-			return Message{Key: key, Bytes: frame}
+			request := Message{Key: kmsg.Key(binary.BigEndian.Uint16(frame[4:])), Version: int16(binary.BigEndian.Uint16(frame[6:]))}
+			requests.Store(binary.BigEndian.Uint32(frame[8:]), request)
+			request.Bytes = frame
+			return request
 		})
 	}()
 	p.relay(broker, client, func(frame []byte) Message {
-		stored, _ := keys.LoadAndDelete(binary.BigEndian.Uint32(frame[4:]))
-		key, _ := stored.(kmsg.Key)
+		stored, _ := requests.LoadAndDelete(binary.BigEndian.Uint32(frame[4:]))
+		request, _ := stored.(Message)
+		key := request.Key
 		if key == kmsg.Metadata || key == kmsg.FindCoordinator || key == kmsg.DescribeCluster {
 			frame = bytes.ReplaceAll(frame, p.brokerEndpoint, p.ownEndpoint)
 		}
-		return Message{Key: key, Reply: true, Bytes: frame}
+		return Message{Key: key, Version: request.Version, Reply: true, Bytes: frame}
 	})
 }
 

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"encoding/binary"
 	"errors"
 	"strings"
 	"testing"
@@ -110,12 +109,7 @@ func TestAThrottleIsWaitedOutBeforeTheNextTransaction(t *testing.T) {
 	b := testkit.NewBroker(t)
 	proxy := b.Proxy()
 	d := newDesk(t, b, at(proxy.Addr))
-	proxy.Set(func(m testkit.Message) testkit.Verdict {
-		if m.Key == kmsg.Produce && m.Reply {
-			binary.BigEndian.PutUint32(m.Bytes[len(m.Bytes)-4:], uint32(throttle.Milliseconds()))
-		}
-		return testkit.Pass
-	})
+	proxy.Set(testkit.Throttling(throttle))
 	began := time.Now()
 	d.write(1)
 	testkit.Must(t, d.Commit())

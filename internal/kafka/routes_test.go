@@ -47,7 +47,7 @@ func TestOffsetsAreAskedOfTheLeaderOfTheLatestEpoch(t *testing.T) {
 
 func TestAnAllZeroTopicIDIsUnknown(t *testing.T) {
 	const stored = "AAAAAAAAAAAAAAAAAAAAAA" // as format 1 has it
-	for ids, want := range map[[2]string]bool{{"a", "a"}: true, {"a", "b"}: false, {stored, "a"}: true, {"a", stored}: true, {stored, ""}: false} {
+	for ids, want := range map[[2]string]bool{{"a", "a"}: true, {"a", "b"}: false, {stored, "a"}: true, {"a", stored}: true, {stored, ""}: false, {"", ""}: true} {
 		if SameID(ids[0], ids[1]) != want {
 			t.Errorf("%q: want %v", ids, want)
 		}

@@ -20,9 +20,9 @@ type Topic struct {
 // UnknownID is the ID of every topic of a cluster that has no topic ids, or none yet.
 var UnknownID = sarama.Uuid{}.String()
 
-// SameID reports whether two ids may be those of one topic. An empty id is that of no topic.
+// SameID reports whether two ids may be those of one topic. An empty id, that of no topic, is the same only as itself.
 func SameID(a, b string) bool {
-	return a != "" && b != "" && (a == b || a == UnknownID || b == UnknownID)
+	return a == b || (a == UnknownID && b != "") || (b == UnknownID && a != "")
 }
 
 // Partition names the topic's partition with that index.

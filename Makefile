@@ -24,7 +24,7 @@ demo: build
 test:
 	$(TEST)
 
-# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 25, Maven 3.10, git, kcat, prometheus and docker-compose.
+# The same tests, and those that need real Kafka, on a broker of their own. Needs Java 25, Maven 3.10, Python 3.15, git, kcat, prometheus and docker-compose.
 # For another version: make test-kafka KAFKA_VERSION=3.9.1
 test-kafka:
 	export KAFKA_PORT=$(TEST_KAFKA_PORT) && \

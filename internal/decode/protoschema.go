@@ -88,11 +88,15 @@ type protoCompiler struct {
 	enums    map[protoreflect.FullName]map[int32]Value
 }
 
-func compileProtobuf(sources []source) (schema, error) {
+func compileProtobuf(sources []source) (_ schema, err error) {
+	defer func() { // the libraries panic on some schemas that no compiler would write, and one record must not end the job
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
 	c := protoCompiler{messages: map[protoreflect.FullName]*protoMessage{}, enums: map[protoreflect.FullName]map[int32]Value{}}
 	var last protoreflect.FileDescriptor
 	for _, s := range sources {
-		var err error
 		last, err = c.link(s)
 		if err != nil {
 			return nil, err

@@ -134,6 +134,12 @@ func (d DeadLetter) FullJSON() []byte {
 	return append(object, '}')
 }
 
+// WithoutKey returns the dead letter as if its record had no key.
+func (d DeadLetter) WithoutKey() DeadLetter {
+	d.key = nil
+	return d
+}
+
 // CorrectableJSON is the refused value as one line for `producer send`, which makes the key from `name`.
 // So the record's key, which named the account, takes the place of any name. What cannot be written
 // that way is wrapped in an object without an amount, which is refused again unless it is corrected.

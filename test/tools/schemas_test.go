@@ -2,10 +2,12 @@ package tools
 
 import (
 	"encoding/pem"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -76,5 +78,79 @@ func TestTheRegistrysSignInAndTLSComeFromTheFile(t *testing.T) {
 		if strings.Contains(tail.Stderr(), "s3cret") {
 			t.Errorf("the secret is in %s", tail.Stderr())
 		}
+	}
+}
+
+func TestAJobWaitsForARegistryThatFails(t *testing.T) {
+	t.Parallel()
+	b, registry, j := testkit.NewBroker(t), testkit.NewRegistry(t), newJob(t)
+	b.CreateTopic(j.input, 2)
+	// Each payment has a schema of its own, so each needs the registry. Half are strays.
+	sent := 0
+	pay := func() {
+		sent++
+		b.Send(j.input, testkit.To(int32(sent%2), testkit.Record("A", testkit.Frame(registry.Add(paymentSchema), tenEuros))))
+	}
+	registry.Fail(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	pay()
+	balancer := j.start(t, b.Addr, "--schema-registry", strings.Replace(registry.URL, "//", "//ada:s3cret@", 1))
+	recoverFrom := func(cause string) {
+		balancer.AwaitOutput("the schema registry " + registry.URL + " " + cause)
+		registry.Fail(nil)
+		b.Await(j.output, sent)
+	}
+	recoverFrom("does not answer")
+	for cause, fault := range map[string]http.HandlerFunc{
+		"refuses the sign-in": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"is slow": func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(3 * time.Second)
+			registry.Answer(w, r)
+		},
+	} {
+		registry.Fail(fault)
+		pay()
+		recoverFrom(cause)
+	}
+
+	b.Send(j.input, testkit.Record("A", testkit.Frame(99, tenEuros)))
+	if letters := b.Await(j.group+"-dead-letters", 1); len(letters) != 1 || testkit.Header(letters[0], "reason") != "unknown_schema" {
+		t.Errorf("%d dead letters, the first for %s", len(letters), testkit.Header(letters[0], "detail"))
+	}
+	if got := b.Table(j.output)["A"]; got != `{"count":3,"balance":30,"time":"2024-05-02T00:00:00Z"}` {
+		t.Errorf("the balance is %s", got)
+	}
+	if strings.Contains(fmt.Sprint(balancer.Stderr(), b.Table(j.group+"-state")), "s3cret") {
+		t.Error("the password was logged or stored")
+	}
+	// Once the schema is there, the record could count. The job was still right to refuse it.
+	for registry.Add(paymentSchema) < 99 {
+		continue
+	}
+	succeed(t, b.Addr, "balancer verify", "--input-topic", j.input, "--output-topic", j.output, "--group", j.group)
+}
+
+func TestAMappedJobsDeadLettersCanBeCorrectedAndSentAgain(t *testing.T) {
+	t.Parallel()
+	b, registry, j := testkit.NewBroker(t), testkit.NewRegistry(t), newJob(t)
+	id := registry.Add(testkit.Schema{Text: `{"type":"record","name":"Row","fields":[{"name":"name","type":"string"},{"name":"sum","type":"string"}]}`})
+	inHeader := testkit.Record("row 2", testkit.Avro("B", "2,50"))
+	inHeader.Headers = []kgo.RecordHeader{{Key: "__value_schema_id", Value: []byte(testkit.GUIDHeader(id))}}
+	b.CreateTopic(j.input, 1)
+	b.Send(j.input, testkit.Record("row 1", testkit.Frame(id, testkit.Avro("A", "1,50"))), inHeader)
+	j.start(t, b.Addr, "--schema-registry", registry.URL, "--map", "name=json.name", "--map", "amount=json.sum")
+	b.Await(j.group+"-dead-letters", 2)
+
+	refused := succeed(t, b.Addr, "balancer dead-letters", "--group", j.group).Stdout()
+	wantLines(t, refused, `{"name":"A","sum":"1,50"}`, `{"name":"B","sum":"2,50"}`)
+	whole := succeed(t, b.Addr, "balancer dead-letters --json", "--group", j.group).Stdout()
+	if !strings.Contains(whole, `"key":"row 2","value":"\u0002B\b2,50","json":{"name":"B","sum":"2,50"}}`) {
+		t.Errorf("the whole dead letters are %s", whole)
+	}
+	send := testkit.Command(t, "producer", "send", "--raw", "--bootstrap-server", b.Addr, "--topic", j.input)
+	send.Stdin = strings.NewReader(strings.ReplaceAll(refused, ",50", ".50"))
+	testkit.StartCommand(t, send).WantExit(0)
+	b.Await(j.output, 2)
+	if got := b.Table(j.output); !strings.Contains(got["A"], `"balance":1.5,`) || !strings.Contains(got["B"], `"balance":2.5,`) {
+		t.Errorf("the balances are %s", got)
 	}
 }

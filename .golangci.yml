@@ -73,11 +73,11 @@ linters:
         kafka:
           files: ["**/internal/kafka/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/reload]
+          allow: [bankbalance/internal/kafka/token, bankbalance/internal/reload]
           deny:
             - { pkg: bankbalance/, desc: the client knows nothing of what it carries }
         kafka-parts:
-          files: ["**/internal/kafka/{read,write}/*.go", "!$test"]
+          files: ["**/internal/kafka/{read,token,write}/*.go", "!$test"]
           list-mode: lax
           allow: [bankbalance/internal/kafka$]
           deny:

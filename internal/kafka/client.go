@@ -123,7 +123,7 @@ func (c *Client) open(l *line, addr string) (*connection, error) {
 		return nil, err
 	}
 	if conn := l.conn.Load(); conn != nil {
-		if time.Since(conn.lastUsed) < testAfter || conn.ping() == nil {
+		if !conn.bearer.outdated() && (time.Since(conn.lastUsed) < testAfter || conn.ping() == nil) {
 			return conn, nil
 		}
 		conn.close()

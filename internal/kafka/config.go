@@ -36,14 +36,12 @@ type Config struct {
 // If no brokers are given, they are the file's bootstrap.servers, or else localhost:9092.
 func NewConfig(brokers []string, commandConfigFile string) (Config, error) {
 	var c Config
+	if err := c.setBrokers(brokers); err != nil {
+		return Config{}, fmt.Errorf("--bootstrap-server: %w", err)
+	}
 	if commandConfigFile != "" {
 		if err := c.load(commandConfigFile); err != nil {
 			return Config{}, fmt.Errorf("--command-config %s: %w", commandConfigFile, err)
-		}
-	}
-	if len(brokers) > 0 {
-		if err := c.setBrokers(brokers); err != nil {
-			return Config{}, fmt.Errorf("--bootstrap-server: %w", err)
 		}
 	}
 	if len(c.Brokers) == 0 {
@@ -58,7 +56,7 @@ func (c *Config) load(path string) error {
 		return err
 	}
 	c.clientID = file["client.id"]
-	if key, servers := file.first("bootstrap.servers", "metadata.broker.list"); servers != "" {
+	if key, servers := file.first("bootstrap.servers", "metadata.broker.list"); servers != "" && len(c.Brokers) == 0 {
 		if err := c.setBrokers(strings.Split(strings.Trim(servers, ","), ",")); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
@@ -68,7 +66,7 @@ func (c *Config) load(path string) error {
 		c.tls, err = file.renewedTLS()
 	}
 	if err == nil && withLogin {
-		c.login, err = file.login()
+		c.login, err = file.login(c.Brokers)
 	}
 	return err
 }

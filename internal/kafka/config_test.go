@@ -69,7 +69,7 @@ func TestRefusedSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 		"security.protocol=TLS":                                                  "security.protocol must be",
 		"sasl.password=s3cret":                                                   "security.protocol is not",
 		"security.protocol=SASL_SSL":                                             "sasl.mechanism",
-		javaLogin + "sasl.mechanism=OAUTHBEARER":                                 "OAUTHBEARER",
+		javaLogin + "sasl.mechanism=GSSAPI":                                      "GSSAPI",
 		saslHead + "sasl.password=s3cret":                                        "user name",
 		saslHead + "sasl.username=alice\nsasl.password=s3cret\xe9":               "sasl.password is not UTF-8",
 		javaLogin + "sasl.password=other":                                        "disagrees",
@@ -119,9 +119,9 @@ func FuzzJAASReturnsWhatWasQuoted(f *testing.F) {
 	f.Add("alice", `a"b\c; password='x'`)
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 	f.Fuzz(func(t *testing.T, user, password string) {
-		gotUser, gotPassword, err := parseJAAS(`a.PlainLoginModule required username="` + quote(user) + `" password="` + quote(password) + `";`)
-		if err != nil || gotUser != user || gotPassword != password {
-			t.Errorf("got %q, %q, %v", gotUser, gotPassword, err)
+		got, err := parseJAAS(`a.PlainLoginModule required username="` + quote(user) + `" password="` + quote(password) + `";`)
+		if err != nil || got.options["username"] != user || got.options["password"] != password {
+			t.Errorf("got %q, %v", got.options, err)
 		}
 	})
 }

@@ -24,6 +24,7 @@ type connection struct {
 	socket      net.Conn
 	untie       func() bool     // keeps the context's end from closing the connection
 	versions    map[int16]int16 // the broker's highest for each kind of request; nil until the first ping
+	bearer      *bearer         // nil unless the login is by token
 	lastUsed    time.Time
 	correlation int32
 	request     []byte
@@ -48,6 +49,9 @@ func dial(ctx context.Context, config Config, addr string, timeout time.Duration
 		encrypted := tls.Client(socket, settings)
 		c.socket, err = encrypted, encrypted.HandshakeContext(dialing)
 	}
+	if config.login != nil && config.login.tokens != nil {
+		c.bearer = &bearer{ctx: ctx, login: config.login}
+	}
 	if err == nil {
 		err = c.logIn(config.sarama(), timeout)
 	}
@@ -62,6 +66,9 @@ func dial(ctx context.Context, config Config, addr string, timeout time.Duration
 func (c *connection) logIn(config *sarama.Config, timeout time.Duration) error {
 	config.Net.ReadTimeout, config.Net.WriteTimeout = timeout, timeout
 	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, c
+	if c.bearer != nil {
+		config.Net.SASL.TokenProvider = c.bearer
+	}
 	if err := c.broker.Open(config); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ var (
 	}
 
 	// librdkafka has no escapes, and these keys are its alone.
-	literalLine = regexp.MustCompile(`(?m)^[ \t]*sasl\.(username|password)[ \t]*=.*$`)
+	literalLine = regexp.MustCompile(`(?m)^[ \t]*sasl\.(username|password|oauthbearer\.client\.secret)[ \t]*=.*$`)
 )
 
 func readClientProperties(path string) (clientProperties, error) {
@@ -96,7 +96,7 @@ func (p clientProperties) check() error {
 		}
 		switch {
 		case !bearsOnSecurity.MatchString(key) || strings.HasPrefix(key, "schema.registry."):
-		case !slices.Contains(supportedSecurityKeys, key):
+		case !slices.Contains(supportedSecurityKeys, key) && !slices.Contains(bearerKeys, key) && !bearerTuning.MatchString(key):
 			return fmt.Errorf("the setting %.80q is not supported: docs/security.md lists those that are", key)
 		case strings.ContainsRune(p[key], '\uFFFD'):
 			return fmt.Errorf("the value of %s is not UTF-8", key)

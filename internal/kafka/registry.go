@@ -72,7 +72,10 @@ func (p clientProperties) registryLogin() (user, password string, err error) {
 	case "URL":
 		return "", "", nil
 	case "SASL_INHERIT":
-		l, err := p.login()
+		l, err := p.login(nil)
+		if err == nil && l.tokens != nil {
+			err = errors.New("the brokers' login has no password")
+		}
 		if err != nil {
 			return "", "", fmt.Errorf("basic.auth.credentials.source is SASL_INHERIT: %w", err)
 		}

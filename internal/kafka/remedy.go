@@ -6,6 +6,8 @@ import (
 	"net"
 
 	"github.com/IBM/sarama"
+
+	"bankbalance/internal/kafka/token"
 )
 
 var remedies = []struct {
@@ -15,7 +17,8 @@ var remedies = []struct {
 	{errTLSWanted, "the broker speaks TLS on this port: give --command-config, with security.protocol SSL or SASL_SSL"},
 	{errTLSUnwanted, "the broker does not speak TLS on this port: check security.protocol in --command-config"},
 	{errLoginWanted, "the broker wants a SASL login on this port: give --command-config, with security.protocol SASL_SSL or SASL_PLAINTEXT"},
-	{sarama.ErrSASLAuthenticationFailed, "the broker refused the user name or password in --command-config"},
+	{sarama.ErrSASLAuthenticationFailed, "the broker refused the user name or password in --command-config, or the token that was got with it"},
+	{token.ErrRefused, "check the login's settings in --command-config"},
 	{sarama.ErrUnsupportedSASLMechanism, "the broker does not offer the sasl.mechanism in --command-config"},
 	{sarama.ErrIllegalSASLState, "the broker takes no SASL login on this port: check security.protocol in --command-config"},
 	{sarama.ErrTopicAuthorizationFailed, "an ACL on a topic is missing: docs/security.md lists those needed"},

@@ -1,13 +1,15 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/IBM/sarama"
 	"github.com/xdg-go/scram"
+
+	"bankbalance/internal/kafka/token"
 )
 
 // A login is a SASL mechanism with its credentials.
@@ -15,6 +17,9 @@ type login struct {
 	mechanism      sarama.SASLMechanism
 	user, password string
 	silent         bool // a SCRAM conversation ends before its first word
+
+	tokens     *token.Source // nil unless the mechanism is OAUTHBEARER
+	extensions map[string]string
 }
 
 var scramHashes = map[sarama.SASLMechanism]scram.HashGeneratorFcn{
@@ -22,63 +27,36 @@ var scramHashes = map[sarama.SASLMechanism]scram.HashGeneratorFcn{
 	sarama.SASLTypeSCRAMSHA512: scram.SHA512,
 }
 
-func (p clientProperties) login() (*login, error) {
-	key, mechanism := p.first("sasl.mechanism", "sasl.mechanisms")
-	l := &login{mechanism: sarama.SASLMechanism(strings.ToUpper(mechanism)), user: p["sasl.username"], password: p["sasl.password"]}
-	if l.mechanism != sarama.SASLTypePlaintext && scramHashes[l.mechanism] == nil {
-		return nil, fmt.Errorf("%s %.20q is not supported: it must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", key, mechanism)
+func (p clientProperties) login(brokers []string) (*login, error) {
+	entry, err := parseJAAS(p["sasl.jaas.config"])
+	if err != nil {
+		return nil, err
 	}
-	if jaas := p["sasl.jaas.config"]; jaas != "" {
-		user, password, err := parseJAAS(jaas)
-		if err != nil {
-			return nil, fmt.Errorf("sasl.jaas.config: %w", err)
-		}
-		if (l.user != "" && l.user != user) || (l.password != "" && l.password != password) {
-			return nil, errors.New("sasl.jaas.config disagrees with sasl.username and sasl.password: keep one of them")
-		}
-		l.user, l.password = user, password
+	key, stated := p.first("sasl.mechanism", "sasl.mechanisms")
+	switch mechanism := strings.ToUpper(stated); mechanism {
+	case sarama.SASLTypePlaintext, sarama.SASLTypeSCRAMSHA256, sarama.SASLTypeSCRAMSHA512:
+		return p.passwordLogin(mechanism, entry)
+	case sarama.SASLTypeOAuth, iamMechanism:
+		return p.bearerLogin(mechanism, entry, brokers)
 	}
-	if l.user == "" || l.password == "" {
-		return nil, errors.New("SASL needs a user name and a password, in sasl.jaas.config or in sasl.username and sasl.password")
-	}
-	return l, nil
+	return nil, fmt.Errorf("%s %.20q is not supported: it must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM", key, stated)
 }
 
-var (
-	jaasEntry  = regexp.MustCompile(`(?is)^([\w.]+)\s+(?:required|requisite|sufficient|optional)\b(.*?)\s*;?$`)
-	jaasOption = regexp.MustCompile(`(?s)^\s*([\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s"';]+))`)
-	jaasEscape = regexp.MustCompile(`(?s)\\(.)`)
-)
-
-// parseJAAS reads one entry: a login module, its flag, and options.
-func parseJAAS(text string) (user, password string, err error) {
-	errSyntax := errors.New(`it must read: MODULE required username="…" password="…";`)
-	entry := jaasEntry.FindStringSubmatch(text)
-	if entry == nil {
-		return "", "", errSyntax
+func (p clientProperties) passwordLogin(mechanism string, entry jaas) (*login, error) {
+	if key, value := p.first(bearerKeys...); value != "" {
+		return nil, fmt.Errorf("the setting %s does not go with the mechanism %s", key, mechanism)
 	}
-	if module := entry[1]; !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
-		return "", "", fmt.Errorf("the login module %.100s is not supported, only PlainLoginModule and ScramLoginModule", module)
+	// serviceName means something only to Kerberos.
+	err := entry.check([]string{"PlainLoginModule", "ScramLoginModule"}, "username", "password", "serviceName")
+	user, userErr := entry.value("username", p, "sasl.username")
+	password, passwordErr := entry.value("password", p, "sasl.password")
+	if err := cmp.Or(err, userErr, passwordErr); err != nil {
+		return nil, err
 	}
-	for rest := entry[2]; rest != ""; {
-		option := jaasOption.FindStringSubmatch(rest)
-		if option == nil {
-			return "", "", errSyntax
-		}
-		switch value := jaasEscape.ReplaceAllString(option[2]+option[3], "$1") + option[4]; option[1] {
-		case "username":
-			user = value
-		case "password":
-			password = value
-		case "serviceName": // it means something only to Kerberos
-		case "tokenauth":
-			return "", "", errors.New("the option tokenauth is not supported")
-		default:
-			return "", "", errSyntax // unnamed, since it may be the rest of a password with a quote in it
-		}
-		rest = rest[len(option[0]):]
+	if user == "" || password == "" {
+		return nil, errors.New("SASL needs a user name and a password, in sasl.jaas.config or in sasl.username and sasl.password")
 	}
-	return user, password, nil
+	return &login{mechanism: sarama.SASLMechanism(mechanism), user: user, password: password}, nil
 }
 
 func (l *login) apply(config *sarama.Config) {

@@ -3,10 +3,10 @@ package store
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -16,30 +16,49 @@ const (
 	checkpointSpace = 'c'
 	dataSpace       = 'd'
 	formatSpace     = 'f'
+	labelSpace      = 'l'
+	pageSpace       = 'p'
+	reclaimSpace    = 'r'
 	serialSpace     = 's'
+	sumSpace        = 't'
 )
 
 const dataKeyOverhead = 5
 
-func dataKey(dst []byte, task int32, key []byte) []byte {
+func taskKey(dst []byte, space byte, task int32, key []byte) []byte {
 	dst = slices.Grow(dst, dataKeyOverhead+len(key))
-	return append(binary.BigEndian.AppendUint32(append(dst, dataSpace), uint32(task)), key...)
+	return append(binary.BigEndian.AppendUint32(append(dst, space), uint32(task)), key...)
 }
+
+func dataKey(dst []byte, task int32, key []byte) []byte { return taskKey(dst, dataSpace, task, key) }
 
 func checkpointKey(task int32) []byte {
 	return binary.BigEndian.AppendUint32([]byte{checkpointSpace}, uint32(task))
 }
+
+func sumKey(task int32) []byte { return binary.BigEndian.AppendUint32([]byte{sumSpace}, uint32(task)) }
+
+func sumWrite(task int32, sum uint64) write {
+	return write{sumKey(task), binary.BigEndian.AppendUint64(nil, sum)}
+}
+
+// taskOf returns the task of a data key or a checkpoint's key.
+func taskOf(key []byte) int32 { return int32(binary.BigEndian.Uint32(key[1:])) }
 
 // A disk is one Badger database for all tasks. It numbers its transactions itself,
 // which spares each read Badger's bookkeeping of snapshots.
 type disk struct {
 	db     *badger.DB
 	latest *badger.Txn  // reads whatever was last written; it holds no snapshot, and reads change nothing in it
-	room   func() error // fails when the disk is too full to write to
+	room   func() error // fails when Badger could not make its next files
 
 	mu     sync.Mutex // one write at a time
 	serial uint64     // of the last transaction
-	err    error      // the first failed write; none may follow it, or a checkpoint could pass a gap
+
+	deletedPages atomic.Int64 // since the last reclaim that compacted
+
+	// err is the first failure. No write may follow it, or a checkpoint could pass a gap.
+	err atomic.Pointer[error]
 }
 
 // A write sets a key, or deletes it if value is nil.
@@ -48,23 +67,39 @@ type write struct{ key, value []byte }
 // filled marks a value that is not empty: Badger returns an empty one, and no error, when its value log is damaged.
 const filled = 1
 
-func damaged(err error) error {
+// fail notes an error, if there is one. It then returns the first that the disk has met, since that may be the cause of the others.
+func (d *disk) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w: %w", ErrDamaged, err)
+	d.err.CompareAndSwap(nil, new(classify(err)))
+	return d.failure()
+}
+
+func (d *disk) refuseWrites() { d.err.CompareAndSwap(nil, &errClosing) }
+
+func (d *disk) failure() error {
+	if err := d.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// change runs one change of the database at a time, unless an earlier one has failed.
+func (d *disk) change(do func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.failure(); err != nil {
+		return err
+	}
+	if err := d.room(); err != nil {
+		return d.fail(err)
+	}
+	return d.fail(do())
 }
 
 func (d *disk) write(writes ...write) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.err == nil {
-		d.err = d.room()
-	}
-	if d.err == nil {
-		d.err = damaged(d.commit(writes))
-	}
-	return d.err
+	return d.change(func() error { return d.commit(writes) })
 }
 
 func (d *disk) commit(writes []write) error {
@@ -76,6 +111,9 @@ func (d *disk) commit(writes []write) error {
 		var err error
 		if w.value == nil {
 			err = txn.Delete(w.key)
+			if w.key[0] == pageSpace {
+				d.deletedPages.Add(1)
+			}
 		} else {
 			entries[i] = badger.Entry{Key: w.key, Value: w.value, UserMeta: byte(min(len(w.value), filled))}
 			err = txn.SetEntry(&entries[i])
@@ -88,22 +126,19 @@ func (d *disk) commit(writes []write) error {
 	return txn.CommitAt(d.serial, nil)
 }
 
-func (d *disk) failure() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.err
-}
-
 // get returns nil if there is no such key.
-func (d *disk) get(key []byte) ([]byte, error) {
+func (d *disk) get(key []byte) ([]byte, error) { return d.getInto(nil, key) }
+
+func (d *disk) getInto(buffer, key []byte) (_ []byte, err error) {
+	defer catch(&err)
 	item, err := d.latest.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, damaged(err)
+		return nil, err
 	}
-	return readValue(item, nil)
+	return readValue(item, buffer)
 }
 
 func readValue(item *badger.Item, buffer []byte) ([]byte, error) {
@@ -114,18 +149,29 @@ func readValue(item *badger.Item, buffer []byte) ([]byte, error) {
 	if value == nil {
 		value = []byte{}
 	}
-	return value, damaged(err)
+	return value, err
 }
 
-// scan visits the keys that begin with prefix, from the given one on, while visit returns true.
-func (d *disk) scan(prefix, from []byte, visit func(key, value []byte) bool) (err error) {
+// errEnough ends a scan without a failure.
+var errEnough = errors.New("the scan has gone far enough")
+
+// scan visits the keys that begin with prefix, from the given one on, until visit returns an error.
+func (d *disk) scan(prefix, from []byte, visit func(key, value []byte) error) (err error) {
+	defer catch(&err)
 	txn := d.db.NewTransactionAt(math.MaxUint64, false)
 	defer txn.Discard()
 	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 	defer it.Close()
 	var value []byte
 	for it.Seek(from); it.Valid(); it.Next() {
-		if value, err = readValue(it.Item(), value); err != nil || !visit(it.Item().Key(), value) {
+		value, err = readValue(it.Item(), value)
+		if err == nil {
+			err = visit(it.Item().Key(), value)
+		}
+		if errors.Is(err, errEnough) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -136,26 +182,57 @@ func (d *disk) scan(prefix, from []byte, visit func(key, value []byte) bool) (er
 func (d *disk) dropTask(task int32) error {
 	checkpoint, err := d.get(checkpointKey(task))
 	if err == nil && checkpoint != nil {
-		err = d.write(write{key: checkpointKey(task)})
+		err = d.write(write{key: checkpointKey(task)}, write{key: sumKey(task)})
 	}
 	if err != nil {
-		return err
+		return d.fail(err)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	if err := d.dropPages(task); err != nil {
+		return d.fail(err)
+	}
 	prefix, found := dataKey(nil, task, nil), false
-	if err := d.scan(prefix, prefix, func(_, _ []byte) bool { found = true; return false }); err != nil || !found {
-		return err
+	err = d.scan(prefix, prefix, func(_, _ []byte) error {
+		found = true
+		return errEnough
+	})
+	if err != nil || !found {
+		return d.fail(err)
 	}
-	return damaged(d.db.DropPrefix(prefix))
+	return d.change(func() error { return d.db.DropPrefix(prefix) })
 }
 
-var errClosing = errors.New("the store is closing")
+// dropPages deletes pages one by one. After DropPrefix, Badger would not know that its value log has room to give back.
+func (d *disk) dropPages(task int32) error {
+	prefix := taskKey(nil, labelSpace, task, nil)
+	var deletes []write
+	err := d.scan(prefix, prefix, func(labelKey, _ []byte) (err error) {
+		deletes = append(deletes, write{key: slices.Clone(labelKey)}, write{key: taskKey(nil, pageSpace, task, labelKey[dataKeyOverhead:])})
+		if len(deletes) == 2*pagesAtOnce {
+			err, deletes = d.write(deletes...), nil
+		}
+		return err
+	})
+	if err != nil || len(deletes) == 0 {
+		return err
+	}
+	return d.write(deletes...)
+}
 
-func (d *disk) refuseWrites() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.err == nil {
-		d.err = errClosing
+// reclaim gives back the files of the value log that are mostly garbage.
+//
+// Badger learns of garbage only when it compacts, and pages' keys are too few to make it. So after many
+// deletions, reclaim drops a key of its own: DropPrefix is the one call that compacts the newest writes.
+func (d *disk) reclaim() {
+	const manyPages, garbage, filesAtOnce = 16_000, 0.5, 16
+	if d.deletedPages.Load() > manyPages {
+		d.deletedPages.Store(0)
+		key := []byte{reclaimSpace}
+		_ = d.write(write{key, key}) // a failure stays in d.err
+		_ = d.change(func() error { return d.db.DropPrefix(key) })
+	}
+	for range filesAtOnce {
+		if d.failure() != nil || d.room() != nil || d.db.RunValueLogGC(garbage) != nil { // it fails when there is nothing to collect
+			return
+		}
 	}
 }

@@ -9,17 +9,23 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// minFreeBytes is the room that must stay on the disk. Badger writes through mapped files,
-// so a full disk would end the process with SIGBUS rather than an error.
+// minFreeBytes is the room that must stay on the disk, for Badger's logs and its next table.
 const minFreeBytes = 64 << 20
 
-func checkRoom(dir string) error {
+// checkRoom fails unless that many more bytes can be written in dir. Badger must not find that out by itself: it
+// writes through mapped files, so a full disk ends the process with SIGBUS, and it retries a refused table for ever.
+func checkRoom(dir string, bytes int64) error {
+	if err := unix.Faccessat(unix.AT_FDCWD, dir, unix.W_OK|unix.X_OK, unix.AT_EACCESS); err != nil {
+		return classify(&fs.PathError{Op: "write in", Path: dir, Err: err})
+	}
 	free, err := freeBytes(dir)
-	if err == nil && free < minFreeBytes {
-		err = fmt.Errorf("%w: %s has %d MB free, and %d MB must stay free. Nothing is lost: make room, and start again",
-			ErrDiskFull, dir, free>>20, minFreeBytes>>20)
+	if need := minFreeBytes + bytes; err == nil && free < need {
+		err = fmt.Errorf("%w. %s has %d MB free, and %d MB must stay free. Nothing is lost: make room, and start again",
+			ErrDiskFull, dir, free>>20, need>>20)
 	}
 	return err
 }
@@ -73,8 +79,12 @@ var wellFormedID = regexp.MustCompile(`^[0-9a-f]{16}$`)
 // path, so that a restart on an empty disk is still the same instance to Kafka.
 func instanceID(dir string) (string, error) {
 	path := filepath.Join(dir, "instance-id")
-	if id, _ := os.ReadFile(path); wellFormedID.Match(id) {
-		return string(id), nil
+	stored, err := os.ReadFile(path)
+	if wellFormedID.Match(stored) {
+		return string(stored), nil
+	}
+	if errors.Is(classify(err), ErrUnusable) {
+		return "", classify(err)
 	}
 	host, err := os.Hostname()
 	if err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -18,26 +19,34 @@ func (t *Table) Scan(prefix, from []byte, limit int) ([]Row, error) {
 	defer t.applying.RUnlock()
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	if t.released() {
+		return nil, ErrReleased
+	}
 	rows := t.scanUnwritten(prefix, from, limit)
 	found := 0
-	err := t.store.disk.scan(dataKey(nil, t.task, prefix), dataKey(nil, t.task, from), func(key, value []byte) bool {
-		key = key[dataKeyOverhead:]
-		if e := t.cache.find(key, hashOf(key)); e != nil {
+	err := t.store.disk.scan(dataKey(nil, t.task, prefix), dataKey(nil, t.task, from), func(diskKey, value []byte) error {
+		key := diskKey[dataKeyOverhead:]
+		if e := t.cache.Load().find(key, hashOf(key)); e != nil {
 			value = e.value()
+		} else if want, err := t.checksums.get(diskKey); err != nil || want != checksumOf(diskKey, value) {
+			return cmp.Or(err, errNotAsWritten)
 		}
 		if value != nil {
 			rows, found = append(rows, Row{key, value}.clone()), found+1
 		}
-		return found < limit
+		if found >= limit {
+			return errEnough
+		}
+		return nil
 	})
-	return firstRows(rows, limit), err
+	return firstRows(rows, limit), t.store.disk.fail(err)
 }
 
 func (t *Table) scanUnwritten(prefix, from []byte, limit int) (rows []Row) {
 	var last []byte // once there are limit rows, no key above this one can be among the first
 	for _, refs := range [][]ref{t.freshFlushing, t.fresh} {
 		for _, r := range refs {
-			e := t.cache.at(r)
+			e := t.cache.Load().at(r)
 			key := e.key()
 			if e.is(moved|deleted) || (last != nil && bytes.Compare(key, last) > 0) ||
 				!bytes.HasPrefix(key, prefix) || bytes.Compare(key, from) < 0 {

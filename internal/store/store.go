@@ -5,8 +5,8 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -15,15 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-)
-
-var (
-	// ErrDamaged means that the store's files cannot be trusted. Discard them and rebuild.
-	ErrDamaged = errors.New("the store is damaged")
-	// ErrDiskFull means that writing has stopped for lack of room.
-	ErrDiskFull = errors.New("the state disk is full")
-	// ErrNewerFormat means that a later release wrote the store.
-	ErrNewerFormat = errors.New("the store was written by a newer release")
 )
 
 // A Store is one state folder, which one process has open.
@@ -38,8 +29,13 @@ type Store struct {
 	woken      chan struct{}
 	stop       context.CancelFunc
 	stopped    sync.WaitGroup
-	shares     atomic.Int64
 	diskReads  atomic.Int64
+
+	queuedPageBytes         atomic.Int64
+	cachedBytes, tableCount atomic.Int64
+	evicting                sync.Mutex // one makeRoom at a time
+
+	dropping sync.RWMutex // keeps a task from being opened while it is deleted
 
 	mu     sync.Mutex
 	tables map[int32]*Table
@@ -62,7 +58,8 @@ func Open(dir string, cacheBytes int) (_ *Store, err error) {
 }
 
 func (s *Store) open() (err error) {
-	if err := checkRoom(s.dir); err != nil {
+	// Badger may begin to compact as soon as it is open.
+	if err := checkRoom(s.dir, min(usedBytes(s.badgerDir()), maxCompactionBytes)); err != nil {
 		return err
 	}
 	if s.InstanceID, err = instanceID(s.dir); err != nil {
@@ -101,11 +98,18 @@ func (s *Store) Close(patience time.Duration) error {
 	if errors.Is(err, errClosing) {
 		err = nil
 	}
-	if full := s.disk.room(); full != nil {
-		// Closing would write a table, and die of SIGBUS. Badger's log is synced, so this is no worse than a kill.
-		return errors.Join(cmp.Or(err, full), s.lock.Close())
+	s.releaseTables()
+	// Closing writes a table, which would end in SIGBUS or never. Badger's log is synced, so leaving it open is no worse than a kill.
+	if refusal := cmp.Or(s.disk.room(), s.disk.failure()); errors.Is(refusal, ErrUnusable) {
+		return errors.Join(cmp.Or(err, refusal), s.lock.Close())
 	}
 	return errors.Join(err, s.disk.db.Close(), s.lock.Close())
+}
+
+func (s *Store) releaseTables() {
+	for _, t := range s.openTables() {
+		t.Release()
+	}
 }
 
 // Discard closes the store and deletes its data.
@@ -113,53 +117,59 @@ func (s *Store) Discard() error {
 	s.disk.refuseWrites()
 	s.stop()
 	s.stopped.Wait()
+	s.releaseTables()
 	_ = s.disk.db.Close()
 	return errors.Join(s.removeData(), s.lock.Close())
 }
 
-// Err reports why writing to disk has stopped, if it has.
+// Err reports why writing to disk has stopped, if it has. Damage that any read has met stops it too.
 func (s *Store) Err() error { return s.disk.failure() }
 
-// Expect says how many tables will share the cache.
-func (s *Store) Expect(tables int) { s.shares.Store(int64(tables)) }
-
-func (s *Store) share() int {
-	const minShare = 8 * pageBytes
-	return min(max(s.cacheBytes/int(max(s.shares.Load(), 1)), minShare), maxMapBytes)
-}
-
 // Table opens a task's table, and returns the checkpoint stored with it: nil if the table is empty.
+// It reads and checks all that the disk has of the task. The task's last Table must have been released.
 func (s *Store) Table(task int32) (*Table, []byte, error) {
-	t := &Table{store: s, task: task, flushed: time.Now()}
+	s.dropping.RLock()
+	defer s.dropping.RUnlock()
+	t := &Table{store: s, task: task, checksums: checksums{dir: s.dir}, flushed: time.Now()}
+	t.cache.Store(&cache{whole: true})
 	checkpoint, err := t.load()
 	if err != nil {
-		return nil, nil, err
+		t.Release()
+		return nil, nil, s.disk.fail(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tables[task] = t
+	s.tableCount.Store(int64(len(s.tables)))
 	return t, checkpoint, nil
 }
 
-// Release gives up the table's share of the cache. What is on disk stays, with its checkpoint.
-func (t *Table) Release() {
-	t.store.mu.Lock()
-	delete(t.store.tables, t.task)
-	t.store.mu.Unlock()
-	t.writing.Lock() // a flush must not overlap the task's next Table
-	defer t.writing.Unlock()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.checkpoint = nil
+func (s *Store) unlist(t *Table) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tables[t.task] == t {
+		delete(s.tables, t.task)
+	}
+	s.tableCount.Store(int64(len(s.tables)))
+}
+
+// Drop deletes a task from the disk. It must have no open Table. Other tasks' writes wait meanwhile.
+func (s *Store) Drop(task int32) error {
+	s.dropping.Lock()
+	defer s.dropping.Unlock()
+	if slices.ContainsFunc(s.openTables(), func(t *Table) bool { return t.task == task }) {
+		return fmt.Errorf("task %d cannot be deleted while it is open", task)
+	}
+	return s.disk.dropTask(task)
 }
 
 // Tasks lists the tasks that have a checkpoint on disk.
 func (s *Store) Tasks() (tasks []int32, err error) {
-	err = s.disk.scan([]byte{checkpointSpace}, nil, func(key, _ []byte) bool {
-		tasks = append(tasks, int32(binary.BigEndian.Uint32(key[1:])))
-		return true
+	err = s.disk.scan([]byte{checkpointSpace}, nil, func(key, _ []byte) error {
+		tasks = append(tasks, taskOf(key))
+		return nil
 	})
-	return tasks, err
+	return tasks, s.disk.fail(err)
 }
 
 func (s *Store) openTables() []*Table {
@@ -177,17 +187,24 @@ func (s *Store) wake() {
 
 // writeBehind ends at the first failure, which Err then reports.
 func (s *Store) writeBehind(ctx context.Context) {
-	look, collect := time.Tick(quietPeriod/2), time.Tick(time.Minute)
+	look, age, collect := time.Tick(quietPeriod/2), time.Tick(useHalfLife), time.Tick(time.Minute)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-collect:
-			_ = s.disk.db.RunValueLogGC(0.5) // it fails when there is nothing to collect
+			s.disk.reclaim()
+		case <-age:
+			for _, t := range s.openTables() {
+				t.use.Store(t.use.Load() / 2)
+			}
 		case <-look:
 		case <-s.woken:
 		}
 		for _, t := range s.openTables() {
+			if s.queuedPageBytes.Load() > ripePageBytes && t.writePages() != nil {
+				return
+			}
 			if t.due() && t.Flush() != nil {
 				return
 			}
@@ -209,8 +226,8 @@ func (s *Store) Stats() Stats {
 	stats.FreeBytes, _ = freeBytes(s.dir)
 	for _, t := range s.openTables() {
 		t.mu.RLock()
-		stats.CacheBytes += int64(t.cache.size())
-		stats.CacheEntries += int64(t.cache.count)
+		stats.CacheBytes += int64(t.size())
+		stats.CacheEntries += int64(t.cache.Load().count)
 		stats.UnwrittenEntries += int64(len(t.dirty) + t.flushing)
 		t.mu.RUnlock()
 	}

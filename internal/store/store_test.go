@@ -96,7 +96,7 @@ func (h history) check(t *testing.T, table *Table, n int) {
 
 // reopen opens dir and brings its table up to commit n. It returns the checkpoint found.
 func (h history) reopen(t *testing.T, dir string, n int) (*Store, *Table, int) {
-	s, err := Open(dir, 0)
+	s, err := Open(dir, smallTableBytes)
 	must(t, err)
 	table, checkpoint, err := s.Table(3)
 	if err == nil {
@@ -120,7 +120,7 @@ func TestTableMatchesAMapThroughEvictionsAndRestarts(t *testing.T) {
 			t.Fatalf("a clean stop at commit %d left the checkpoint %d", n-30, from)
 		}
 		h.check(t, table, n)
-		if stats := s.Stats(); stats.DiskReads == 0 || stats.CacheBytes > int64(s.share()) {
+		if stats := s.Stats(); stats.DiskReads == 0 || stats.CacheBytes > smallTableBytes {
 			t.Fatalf("the cache should have overflowed and stayed within its share: %+v", stats)
 		}
 		must(t, s.Close(time.Minute))
@@ -254,26 +254,9 @@ func TestOneProcessPerFolderAndALastingID(t *testing.T) {
 	if second.InstanceID != first.InstanceID {
 		t.Errorf("the id went from %s to %s", first.InstanceID, second.InstanceID)
 	}
-	must(t, second.disk.write(write{[]byte{formatSpace}, []byte("2")}))
+	must(t, second.disk.write(write{[]byte{formatSpace}, []byte("3")}))
 	must(t, second.Close(time.Minute))
 	if _, err := Open(dir, 0); !errors.Is(err, ErrNewerFormat) {
 		t.Errorf("a newer format gave %v", err)
 	}
-}
-
-func BenchmarkGetPutApply(b *testing.B) {
-	s, err := Open(b.TempDir(), 1<<30)
-	must(b, err)
-	table, _, err := s.Table(0)
-	must(b, err)
-	var changes Changes
-	key, value := []byte("acct-"), make([]byte, 12)
-	for i := 0; b.Loop(); i++ {
-		key = strconv.AppendInt(key[:5], int64(i*7919%1_000_000), 10)
-		_, _ = table.Get(&changes, key)
-		if changes.Put(key, value); changes.Len() == 20_000 {
-			must(b, table.Apply(&changes, mark(i), 0))
-		}
-	}
-	must(b, s.Discard())
 }

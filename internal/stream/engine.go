@@ -155,7 +155,7 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 func (e *Engine) survive(err error) error {
 	_, halted := errors.AsType[*Halt](err)
 	switch {
-	case halted || kafka.Permanent(err) || errors.Is(err, store.ErrDiskFull):
+	case halted || kafka.Permanent(err) || errors.Is(err, store.ErrUnusable):
 		return err
 	case errors.Is(err, store.ErrDamaged):
 		slog.Warn("rebuilding the store from Kafka", "cause", err)

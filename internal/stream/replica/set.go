@@ -109,7 +109,6 @@ func (s *Set) Keep(owned, standbys []int32) {
 			r.table.Release()
 		}
 	}
-	s.store.Expect(len(kept))
 }
 
 // Get returns a task's replica, or nil.

@@ -36,7 +36,11 @@ func (s *Set) View(task int32, leased func() bool, read func(*View) error) error
 	if view.AsOf.IsZero() {
 		return ErrUnavailable
 	}
-	return read(&view)
+	err := read(&view)
+	if errors.Is(err, store.ErrReleased) { // the task has moved during the read
+		return ErrUnavailable
+	}
+	return err
 }
 
 // Row returns key's row, or nil.

@@ -20,7 +20,7 @@ type Worker struct {
 
 	slots    [jobapi.ReadAhead]slot // for the task's waiting records, in their order
 	scope    scope
-	prefetch store.Preview
+	prefetch store.Prefetch
 	hasher   kafka.Hasher
 	written  int // bytes, since the round's budget was last charged
 
@@ -90,7 +90,7 @@ func (w *Worker) readAhead(t *Task) (records int) {
 			break
 		}
 	}
-	t.replica.Table().Warm(&t.changes, &w.prefetch)
+	t.replica.Table().Prefetch(&t.changes, &w.prefetch)
 	return records
 }
 
@@ -101,7 +101,7 @@ func (w *Worker) prefetchKey(t *Task, rowKey []byte) {
 	}
 	for _, cell := range job.UsualCells {
 		if w.prefetch.Full() {
-			t.replica.Table().Warm(&t.changes, &w.prefetch)
+			t.replica.Table().Prefetch(&t.changes, &w.prefetch)
 		}
 		w.buffer = cell.AppendKey(append(w.buffer[:0], layout.StateSpace), rowKey[1:])
 		w.prefetch.Add(w.buffer)

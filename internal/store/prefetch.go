@@ -1,35 +1,35 @@
 package store
 
-const previewKeys = 64
+const prefetchKeys = 64
 
-// A Preview is keys that are about to be looked up. One lookup after another waits for memory twice
+// A Prefetch is keys that are about to be looked up. One lookup after another waits for memory twice
 // each; a tight loop over many keys lets the processor wait for all at once. It changes no result.
-type Preview struct {
-	hashes [previewKeys]uint32
+type Prefetch struct {
+	hashes [prefetchKeys]uint32
 	count  int
 	seen   uint64 // only so that the compiler keeps the loads
 }
 
-// Add notes a key, unless the preview is full.
-func (p *Preview) Add(key []byte) {
+// Add notes a key, unless the prefetch is full.
+func (p *Prefetch) Add(key []byte) {
 	if !p.Full() {
 		p.hashes[p.count] = hashOf(key)
 		p.count++
 	}
 }
 
-// Full reports whether it is time to Warm.
-func (p *Preview) Full() bool { return p.count == previewKeys }
+// Full reports whether it is time to call Table.Prefetch.
+func (p *Prefetch) Full() bool { return p.count == prefetchKeys }
 
-// Warm brings what Get will read for the previewed keys into the processor's cache, and empties the preview.
-func (t *Table) Warm(changes *Changes, p *Preview) {
+// Prefetch brings what Get will read for the keys into the processor's cache, and empties the prefetch.
+func (t *Table) Prefetch(changes *Changes, p *Prefetch) {
 	p.touch(&changes.entries)
-	p.touch(&t.cache)
+	p.touch(&t.cache.Load().hashmap)
 	p.count = 0
 }
 
 // touch reads the keys' slots, then their entries. It keeps the keys that the map lacks.
-func (p *Preview) touch(m *hashmap) {
+func (p *Prefetch) touch(m *hashmap) {
 	if m.count == 0 {
 		return
 	}

@@ -197,6 +197,61 @@ paths:
         "200": { $ref: "#/components/responses/Owner" }
         <<: *problems
 
+  /v1/sums:
+    get:
+      operationId: listSums
+      summary: A page of the sum job's groups, in the byte order of their keys
+      parameters: *listParameters
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sums, next, stale]
+                properties:
+                  sums:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [key, sum]
+                      properties: &sum
+                        key: { type: string }
+                        escaped: { $ref: "#/components/schemas/Escaped" }
+                        sum: { type: number, description: "Exact: do not read it as a float." }
+                  next: { $ref: "#/components/schemas/Next" }
+                  <<: *freshness
+        <<: *problems
+
+  /v1/sums/{key}:
+    parameters: *key
+    get:
+      operationId: getSum
+      summary: A group's sum
+      responses:
+        "200":
+          description: The sum.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [key, sum, stale]
+                properties: { <<: [*sum, *freshness] }
+        <<: *problems
+
+  /v1/sums/{key}/owner:
+    parameters: *key
+    get:
+      operationId: getSumOwner
+      summary: Where a group's sum is, or would be, kept
+      responses:
+        "200": { $ref: "#/components/responses/Owner" }
+        <<: *problems
+
   /v1/status:
     get:
       operationId: getStatus
@@ -320,7 +375,7 @@ components:
         group: { type: string }
         inputs: { type: array, items: { type: string } }
         output: { type: string }
-        collection: { type: string, enum: [accounts, counts], description: "What the job serves under /v1, if anything." }
+        collection: { type: string, enum: [accounts, counts, sums], description: "What the job serves under /v1, if anything." }
         spans:
           type: object
           additionalProperties: false

@@ -22,7 +22,7 @@ func TestTheExamplesOfTheJobsPage(t *testing.T) {
 	page, err := os.ReadFile(testkit.Path("docs/jobs.md"))
 	testkit.Must(t, err)
 	blocks := consoleBlock.FindAllStringSubmatch(string(page), -1)
-	if len(blocks) != 3 {
+	if len(blocks) != 4 {
 		t.Fatalf("the page has %d examples", len(blocks))
 	}
 	for _, block := range blocks {

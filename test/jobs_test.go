@@ -233,3 +233,61 @@ func TestJoinTakesABacklogInTimestampOrder(t *testing.T) {
 	}
 	startJoin(t, b, topics[0], topics[1], "--type", "outer").wantOutput(want...)
 }
+
+func TestFilterSendsAReshapedRecordToItsNewKeysPartition(t *testing.T) {
+	t.Parallel()
+	const partitions, names = 4, 20
+	b := testkit.NewBroker(t)
+	in := b.Topic(partitions)
+	for i := range names {
+		record := stamped(1, testkit.Record("old", fmt.Sprintf(`{"name":"n%d","cents":150}`, i)))
+		record.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("t")}}
+		b.Send(in, record)
+	}
+	j := startOther(t, b, "filter", "--from", in, "--key", "json.name", "--value", "json.cents / 100")
+	for _, r := range b.Await(j.out, names) {
+		if r.Key[0] != 'n' || r.Partition != testkit.Home(string(r.Key), partitions) || string(r.Value) != "1.5" ||
+			testkit.Header(r, "trace") != "t" || !r.Timestamp.Equal(anHourAgo.Add(time.Second)) {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
+func TestSumGoesOnWithoutItsDiskAndIsServed(t *testing.T) {
+	t.Parallel()
+	b := testkit.NewBroker(t)
+	in := b.Topic(3)
+	send := func() {
+		for partition := range int32(3) {
+			b.Send(in, testkit.To(partition, testkit.Record("", `{"shop":"north","price":999999999999999999.1}`)))
+		}
+	}
+	send()
+	bad := testkit.Record("", `{"shop":"north"}`)
+	bad.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("t")}, {Key: "reason", Value: []byte("its own")}}
+	b.Send(in, bad)
+	j := startOther(t, b, "sum", "--from", in, "--by", "json.shop", "--of", "json.price")
+	j.wantTable(map[string]string{"north": "2999999999999999997.3"})
+	j.restartWithoutDisk()
+	send()
+	awaitAnswer(j.Process, "http://"+j.listen+"/v1/sums/north", `{"key":"north","sum":5999999999999999994.6,"stale":false}`)
+	j.wantDeadLetter("bad_amount", `{"shop":"north"}`)
+	if letter := b.Read(j.out + "-dead-letters")[0]; testkit.Header(letter, "trace") != "t" || testkit.Header(letter, "record_reason") != "its own" {
+		t.Errorf("the dead letter has lost the record's headers: %q", letter.Headers)
+	}
+	j.Stop()
+	j.start("--of", "json.price * 2").WantExit(exitHalted, `--of "json.price"`)
+}
+
+func TestLookupSeesTheTableAsOfEachLeftRecord(t *testing.T) {
+	t.Parallel()
+	b := testkit.NewBroker(t)
+	left, right := b.Topic(1), b.Topic(1)
+	b.Send(left, stamped(0, testkit.Record("A", "1")), stamped(1, testkit.Record("A", "2")), stamped(3, testkit.Record("A", "3")))
+	b.Send(right, stamped(1, testkit.Record("A", "x")), stamped(2, testkit.Record("A", "y")), stamped(4, testkit.Record("A", "z")))
+	j := startJoin(t, b, left, right, "--type", "lookup")
+	j.wantOutput("A=1,", "A=2,x", "A=3,y")
+	j.restartWithoutDisk()
+	b.Send(left, testkit.Record("A", "4"))
+	j.wantOutput("A=1,", "A=2,x", "A=3,y", "A=4,z")
+}

@@ -14,9 +14,10 @@ Examples:
 type commands struct {
 	Run         runCommand         `cmd:"" default:"withargs" help:"Run the balance job (the default)."`
 	Demo        demoCommand        `cmd:"" help:"Run a broker, the generator and the balance job in one process."`
-	Filter      filterCommand      `cmd:"" help:"Copy the records that pass a test."`
+	Filter      filterCommand      `cmd:"" help:"Copy the records that pass a test, or reshape them."`
 	Count       countCommand       `cmd:"" help:"Count records by an expression."`
-	Join        joinCommand        `cmd:"" help:"Join two tables by key."`
+	Sum         sumCommand         `cmd:"" help:"Add up a number by an expression, exactly."`
+	Join        joinCommand        `cmd:"" help:"Join two tables, or a stream and a table, by key."`
 	Status      statusCommand      `cmd:"" help:"Show a consumer group's offsets and lag."`
 	Tail        tailCommand        `cmd:"" help:"Print a topic's committed records."`
 	DeadLetters deadLettersCommand `cmd:"" help:"Show what a job refused, and why."`

@@ -8,7 +8,7 @@ import (
 	"bankbalance/internal/stream"
 )
 
-// namedJob holds the flags that filter, count and join share. Such a job is named after its output.
+// namedJob holds the flags that filter, count, sum and join share. Such a job is named after its output.
 type namedJob struct {
 	To       string   `required:"" placeholder:"TOPIC" help:"The topic to write."`
 	Group    string   `placeholder:"NAME" help:"The consumer group, which also names the job's own topics (default: the --to topic's name)."`

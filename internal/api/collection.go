@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/url"
+	"slices"
 	"unicode/utf8"
 
 	"encoding/json/jsontext"
@@ -21,9 +22,13 @@ type collection struct {
 // collections are by the job's name.
 var collections = map[string]*collection{
 	"balance": {name: "accounts", keyField: "name", hasSpans: true, object: func(published []byte) []byte { return published }},
-	"count": {name: "counts", keyField: "key", object: func(published []byte) []byte {
-		return append(append([]byte(`{"count":`), published...), '}')
-	}},
+	"count":   {name: "counts", keyField: "key", object: numberNamed("count")},
+	"sum":     {name: "sums", keyField: "key", object: numberNamed("sum")},
+}
+
+// numberNamed is the object of a job that publishes a bare number.
+func numberNamed(field string) func(published []byte) []byte {
+	return func(published []byte) []byte { return slices.Concat([]byte(`{"`+field+`":`), published, []byte("}")) }
 }
 
 // describe returns a key and its row as one JSON object.

@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/job/expression"
@@ -18,6 +19,58 @@ func compile(flag, source string, scope expression.Scope) (*expression.Program, 
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return program, nil
+}
+
+// compileIfGiven returns nil for an expression that is "".
+func compileIfGiven(flag, source string, scope expression.Scope) (program *expression.Program, err error) {
+	if source != "" {
+		program, err = compile(flag, source, scope)
+	}
+	return program, err
+}
+
+func runnerOf(program *expression.Program) *expression.Runner {
+	if program == nil {
+		return nil
+	}
+	return program.Runner()
+}
+
+// A text runs a flag's expression whose result becomes a key or a value.
+type text struct {
+	flag   string
+	runner *expression.Runner
+	result []byte
+}
+
+// newText returns nil if there is no program.
+func newText(flag string, program *expression.Program) *text {
+	if program == nil {
+		return nil
+	}
+	return &text{flag, program.Runner(), []byte{}}
+}
+
+// of returns the result, which is good until the next call. It is nil only if the expression gives nil.
+func (t *text) of(record *decode.Record, variables ...[]byte) (_ []byte, err error) {
+	var given bool
+	t.result, given, err = t.runner.Append(t.result[:0], record, variables...)
+	switch {
+	case err != nil:
+		return nil, failed(t.flag, err)
+	case !given:
+		return nil, nil
+	}
+	return t.result, nil
+}
+
+// without leaves out a header that names the schema of bytes which have been replaced.
+func without(headers []jobapi.Header, name string) []jobapi.Header {
+	named := func(h jobapi.Header) bool { return string(h.Key) == name }
+	if !slices.ContainsFunc(headers, named) {
+		return headers
+	}
+	return slices.DeleteFunc(slices.Clone(headers), named)
 }
 
 func expressionSetting(name, source string) jobapi.Setting {

@@ -20,18 +20,19 @@ func Count(from, to, by string, registry *decode.Registry) (jobapi.Job, error) {
 		Settings: []jobapi.Setting{expressionSetting("by", by)},
 		NewRows:  func() jobapi.Rows { return countRows{} },
 		Steps: jobapi.Keyed(func() jobapi.Processor[jobapi.NoMessage] {
-			return &counter{grouper: newGrouper(program, registry)}
+			return &counter{by: newText("--by", program), record: decode.NewRecord(registry)}
 		}),
 	}, nil
 }
 
 type counter struct {
-	grouper *grouper
-	count   tally
+	by     *text
+	record *decode.Record
+	count  tally
 }
 
 func (c *counter) Read(r *jobapi.Record, _ *jobapi.NoMessage) ([]byte, error) {
-	return c.grouper.groupOf(r)
+	return groupOf(c.by, reset(c.record, r))
 }
 
 func (c *counter) Apply(s jobapi.Scope, _ *jobapi.NoMessage) (_ jobapi.Outcome, err error) {
@@ -44,27 +45,12 @@ func (c *counter) Apply(s jobapi.Scope, _ *jobapi.NoMessage) (_ jobapi.Outcome, 
 	return jobapi.Counted, err
 }
 
-// A grouper runs --by.
-type grouper struct {
-	by     *expression.Runner
-	record *decode.Record
-	group  []byte // never nil, since empty text is a group and a null key is none
-}
-
-func newGrouper(by *expression.Program, registry *decode.Registry) *grouper {
-	return &grouper{by.Runner(), decode.NewRecord(registry), []byte{}}
-}
-
-func (g *grouper) groupOf(r *jobapi.Record) (_ []byte, err error) {
-	var ok bool
-	g.group, ok, err = g.by.Append(g.group[:0], reset(g.record, r))
-	switch {
-	case err != nil:
-		return nil, failed("--by", err)
-	case !ok:
-		return nil, jobapi.Reject(jobapi.NoKey, "--by: the result is nil")
+func groupOf(by *text, record *decode.Record) ([]byte, error) {
+	group, err := by.of(record)
+	if group == nil && err == nil {
+		err = jobapi.Reject(jobapi.NoKey, "--by: the result is nil")
 	}
-	return g.group, nil
+	return group, err
 }
 
 // A tally is the row of one group.

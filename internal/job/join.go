@@ -21,6 +21,8 @@ const (
 	Inner JoinType = "inner" // both
 	Left  JoinType = "left"
 	Outer JoinType = "outer" // either
+	// Lookup has no rows: the left side is a stream, and each of its records is written once, with the right side's value.
+	Lookup JoinType = "lookup"
 )
 
 func (j JoinType) hasRow(left, right []byte) bool {
@@ -42,19 +44,20 @@ type JoinOptions struct {
 
 // Join keeps the latest value of each key in two topics, and writes the key's row at each change.
 func Join(o JoinOptions) (jobapi.Job, error) {
-	var program *expression.Program
-	if o.Value != "" {
-		var err error
-		scope := expression.Scope{Texts: []string{"left", "right"}}
-		if program, err = compile("--value", o.Value, scope); err != nil {
-			return jobapi.Job{}, err
-		}
+	program, err := compileIfGiven("--value", o.Value, expression.Scope{Texts: []string{"left", "right"}})
+	newJoiner := func() *joiner {
+		return &joiner{kind: o.Type, value: newText("--value", program), record: decode.NewRecord(o.Registry)}
 	}
-	return jobapi.Job{
+	job := jobapi.Job{
 		Name: "join", Inputs: []string{o.Left, o.Right}, Output: o.Output, Ordered: true, UsualCells: sideCells[:],
 		Settings: []jobapi.Setting{{Name: "type", Value: string(o.Type)}, expressionSetting("value", o.Value)},
-		Steps:    jobapi.Keyed(func() jobapi.Processor[decodedValue] { return newJoiner(o, program) }),
-	}, nil
+		Steps:    jobapi.Keyed(func() jobapi.Processor[decodedValue] { return newJoiner() }),
+	}
+	if o.Type == Lookup {
+		job.Inputs, job.Events, job.UsualCells = []string{tableInput: o.Right, streamInput: o.Left}, true, []jobapi.Cell{tableCell}
+		job.Steps = jobapi.Keyed(func() jobapi.Processor[decodedValue] { return lookup{newJoiner()} })
+	}
+	return job, err
 }
 
 // sideCells hold a key's left and right side.
@@ -126,25 +129,16 @@ func (d *decodedValue) Unpack(packed []byte) error {
 func (d *decodedValue) of(r *jobapi.Record) jobapi.Record {
 	plain := *r
 	if len(d.json) > 0 {
-		plain.Value, plain.Headers = d.json, nil
+		plain.Value, plain.Headers = d.json, without(r.Headers, decode.ValueSchemaHeader)
 	}
 	return plain
 }
 
 type joiner struct {
-	kind   JoinType
-	value  *expression.Runner // nil for the default row
-	record *decode.Record
-	row    []byte // never nil, since an empty row is no tombstone
-	packed []byte
-}
-
-func newJoiner(o JoinOptions, value *expression.Program) *joiner {
-	j := &joiner{kind: o.Type, record: decode.NewRecord(o.Registry), row: []byte{}}
-	if value != nil {
-		j.value = value.Runner()
-	}
-	return j
+	kind        JoinType
+	value       *text // nil for the default row
+	record      *decode.Record
+	row, packed []byte
 }
 
 // Read refuses what no table can hold, whatever the other side has.
@@ -202,27 +196,25 @@ func (j *joiner) emitRow(s jobapi.Scope, left, right []byte) (written bool, err 
 	if !j.kind.hasRow(left, right) {
 		return false, nil
 	}
-	switch made, err := j.makeRow(left, right); {
-	case err != nil:
-		return false, failed("--value", err)
-	case !made:
-		return false, nil
+	row, err := j.makeRow(left, right)
+	if row == nil {
+		return false, err
 	}
-	if why := s.CheckEmit(j.row); why != nil {
+	if why := s.CheckEmit(row); why != nil {
 		return false, why
 	}
-	s.Emit(j.row)
+	s.Emit(row)
 	return true, nil
 }
 
-func (j *joiner) makeRow(left, right []byte) (ok bool, err error) {
+// makeRow returns nil if --value gives that.
+func (j *joiner) makeRow(left, right []byte) ([]byte, error) {
 	if j.value != nil {
-		j.row, ok, err = j.value.Append(j.row[:0], j.record, left, right)
-		return ok, err
+		return j.value.of(j.record, left, right)
 	}
 	j.row = appendSide(append(j.row[:0], `{"left":`...), left)
 	j.row = append(appendSide(append(j.row, `,"right":`...), right), '}')
-	return true, nil
+	return j.row, nil
 }
 
 func appendSide(dst, value []byte) []byte {

@@ -68,8 +68,8 @@ func BenchmarkJobs(b *testing.B) {
 		{"windows", Balance(hourly), hour},
 		{"windows over a month", Balance(hourly), 30 * ledger.Day},
 		{"sessions", Balance(BalanceOptions{SessionGap: hour / 6, Retention: ledger.Day}), hour},
-		{"filter", must(Filter("", "", "len(value) >= 5", nil)), 1},
-		{"filter on JSON", must(Filter("", "", "json.amount > 100", nil)), 1},
+		{"filter", must(Filter(FilterOptions{Where: "len(value) >= 5"})), 1},
+		{"filter on JSON", must(Filter(FilterOptions{Where: "json.amount > 100"})), 1},
 		{"count", must(Count("", "", "key", nil)), 1},
 		{"join", must(Join(JoinOptions{Type: Inner, Value: `left + "-" + right`})), 1},
 	} {

@@ -81,13 +81,13 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 	if b.Count, err = strconv.ParseInt(string(count), 10, 64); err != nil || b.Count < 0 {
 		return b, fmt.Errorf("%.60q is not a count", count)
 	}
-	if b.Sum, err = parseSum(sum); err != nil {
+	if b.Sum, err = ParseSum(sum); err != nil {
 		return b, err
 	}
-	if b.Held, err = parseSum(fields[4].Text); err != nil {
+	if b.Held, err = ParseSum(fields[4].Text); err != nil {
 		return b, err
 	}
-	if b.Floor, err = parseSum(fields[5].Text); err != nil {
+	if b.Floor, err = ParseSum(fields[5].Text); err != nil {
 		return b, err
 	}
 	if b.Time, err = readFormat1Time(at); err != nil {
@@ -98,8 +98,8 @@ func (p *Parser) ParseBalance(value []byte) (b Balance, err error) {
 	return b, err
 }
 
-// parseSum reads an amount that may be wider than any one transaction's. A field that is missing is 0.
-func parseSum(text []byte) (sum Amount, err error) {
+// ParseSum reads an amount that may be wider than any one transaction's. A field that is missing is 0.
+func ParseSum(text []byte) (sum Amount, err error) {
 	if text == nil {
 		return sum, nil
 	}

@@ -35,6 +35,7 @@ type rowRoute struct {
 var (
 	accounts = &rowRoute{"/v1/accounts/", "acct-", func(row []byte) string { return string(row[1 : len(row)-1]) }}
 	counts   = &rowRoute{"/v1/counts/", "", func(count []byte) string { return `"count":` + string(count) }}
+	sums     = &rowRoute{"/v1/sums/", "", func(sum []byte) string { return `"sum":` + string(sum) }}
 )
 
 var workloads = map[string]func(book.Shape) (workload, error){
@@ -53,12 +54,16 @@ var workloads = map[string]func(book.Shape) (workload, error){
 		return balance(shape, job.BalanceOptions{SessionGap: millis(gap)}, new(book.Sessions(gap))), nil
 	},
 	"filter": func(shape book.Shape) (workload, error) {
-		filter, err := job.Filter(input, output, "int(value) >= 10000", nil)
+		filter, err := job.Filter(job.FilterOptions{From: input, To: output, Where: "int(value) >= 10000"})
 		return workload{job: filter, book: book.NewFilter(shape)}, err
 	},
 	"count": func(shape book.Shape) (workload, error) {
 		count, err := job.Count(input, output, "string(int(value))", nil)
 		return workload{job: count, book: book.NewCount(shape), rows: counts}, err
+	},
+	"sum": func(shape book.Shape) (workload, error) {
+		sum, err := job.Sum(job.SumOptions{From: input, To: output, By: "string(int(value))", Of: "0.1 * 10"})
+		return workload{job: sum, book: book.NewCount(shape), rows: sums}, err
 	},
 	"join": func(shape book.Shape) (workload, error) {
 		kind := []book.JoinType{book.Outer, book.Inner, book.Left}[shape.Seed%3]

@@ -1,4 +1,4 @@
-// The list of accounts, or of counts, with its search and pages.
+// The list of accounts, or of counts or sums, with its search and pages.
 
 import { chosen, choose, refreshAccount } from "./account.js";
 import { get, latestOnly } from "./api.js";
@@ -12,6 +12,7 @@ const kinds = {
     cells: (row) => [row.name, grouped(row.count), grouped(row.balance), utc(row.time)],
   },
   counts: { title: "Counts", headings: ["Key", "Count"], cells: (row) => [row.key, grouped(row.count)] },
+  sums: { title: "Sums", headings: ["Key", "Sum"], cells: (row) => [row.key, grouped(row.sum)] },
 };
 
 let status;

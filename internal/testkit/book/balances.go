@@ -33,14 +33,22 @@ func (b balance) plus(e *entry) balance {
 	return balance{b.count + 1, b.cents + e.cents, max(b.millis, e.millis)}
 }
 
-func (a *BankAudit) appendRow(dst []byte, b balance) []byte {
+// appendFields appends a row, but for its closing brace.
+func (b balance) appendFields(dst []byte, currency string) []byte {
 	dst = strconv.AppendInt(append(dst, `{"count":`...), b.count, 10)
 	dst = appendMoney(append(dst, `,"balance":`...), b.cents)
 	dst = appendInstant(append(dst, `,"time":"`...), b.millis)
-	if a.bank.Events != "" {
-		dst = append(dst, `","currency":"`+eventCurrency...)
+	if currency != "" {
+		dst = append(append(dst, `","currency":"`...), currency...)
 	}
-	return append(dst, `"}`...)
+	return append(dst, '"')
+}
+
+func (a *BankAudit) appendRow(dst []byte, b balance) []byte {
+	if a.bank.Events != "" {
+		return append(b.appendFields(dst, eventCurrency), '}')
+	}
+	return append(b.appendFields(dst, ""), '}')
 }
 
 // Audit implements Book. The result is a *BankAudit.

@@ -409,6 +409,8 @@ components:
         state: { type: string, enum: [running, restoring, standby, unknown] }
         remaining: { type: integer, format: int64, description: The offsets that a restore has yet to read. }
         dead_letters: { type: integer, format: int64 }
+        declined: { type: integer, format: int64, description: "The commands declined since the job's first start, if any." }
+        in_transit: { type: integer, format: int64, description: "The transfers that it has sent and that are not known to have arrived, if any." }
         lags:
           type: array
           items:

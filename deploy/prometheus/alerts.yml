@@ -61,6 +61,14 @@ groups:
           summary: Records were refused in the last 15 minutes, and count in no balance.
           runbook_url: docs/operations.md#dead-letters
 
+      - alert: BalancerTransferStuck
+        expr: balancer_transfers_in_transit_age_seconds > 120
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A transfer has left its sender, and has not reached its receiver for minutes.
+          runbook_url: docs/operations.md#a-transfer-is-stuck
+
       - alert: BalancerStateDiskFilling
         expr: balancer_store_free_bytes < 2 ^ 30 or predict_linear(balancer_store_free_bytes[1h], 6 * 3600) < 0
         for: 15m

@@ -113,6 +113,15 @@ tests:
       - { expr: *firing, eval_time: 22m, exp_samples: [{ labels: '{alertname="BalancerDeadLetters"}', value: 2 }] }
       - { expr: *firing, eval_time: 40m, exp_samples: [] }
 
+  - name: one transfer is stuck, and others are slow for a while
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'balancer_transfers_in_transit_age_seconds{instance="a"}', values: 0+60x10 }
+      - { series: 'balancer_transfers_in_transit_age_seconds{instance="b"}', values: 0 0 30 90 1 0 0 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 4m, exp_samples: [{ labels: '{alertname="BalancerTransferStuck"}', value: 1 }] }
+
   - name: one disk is filling, and one is nearly full
     interval: 1m
     input_series:

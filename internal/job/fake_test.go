@@ -17,6 +17,7 @@ const (
 	skipped jobapi.Outcome = 100 + iota
 	forwarded
 	dead
+	declined
 )
 
 // A fakeTask is a jobapi.Scope and a jobapi.Output in memory.
@@ -31,12 +32,15 @@ type fakeTask struct {
 	maxRecordBytes int
 	output         []emitted
 	forwarded      []string
+	inTransit      []emitted // messages that were sent, and are yet to be delivered
+	sent           int64
+	counters       [jobapi.MaxCounters]int
 
 	// Of the record in hand.
 	record                    *jobapi.Record
 	key                       []byte
 	undo                      []func()
-	report                    *jobapi.Rejection
+	report, decline           *jobapi.Rejection
 	failure                   error
 	lookups, writes, maxValue int
 }
@@ -62,6 +66,7 @@ func (f *fakeTask) process(r jobapi.Record) (_ jobapi.Outcome, reason string) {
 		r.Mapping, _, _ = f.job.Mapper.Choose(nil, false)
 	}
 	f.record, f.undo, f.report, f.failure, f.lookups, f.writes = &r, nil, nil, nil, 0, 0
+	f.decline = nil
 	before := len(f.output)
 	outcome, err := f.run(&r)
 	if err = cmp.Or(f.failure, err); err != nil {
@@ -80,6 +85,8 @@ func (f *fakeTask) process(r jobapi.Record) (_ jobapi.Outcome, reason string) {
 		panic(err)
 	case f.report != nil:
 		return dead, f.report.Reason
+	case f.decline != nil:
+		return declined, f.decline.Reason
 	}
 	return outcome, ""
 }
@@ -124,6 +131,15 @@ func (f *fakeTask) Report(why *jobapi.Rejection)         { f.report = why }
 func (f *fakeTask) Pass(value []byte, _ []jobapi.Header) { f.Rekey(f.record.Key, value, nil) }
 
 func (f *fakeTask) Emit(value []byte, _ ...jobapi.Header) { f.Rekey(f.key, value, nil) }
+
+func (f *fakeTask) Decline(why *jobapi.Rejection) { f.decline = why }
+func (f *fakeTask) Count(counter int)             { f.counters[counter]++ }
+
+func (f *fakeTask) Send(key []byte, message jobapi.Packer) int64 {
+	f.inTransit = append(f.inTransit, emitted{bytes.Clone(key), message.Pack(nil)})
+	f.sent++
+	return f.sent
+}
 
 func (f *fakeTask) Row() []byte {
 	f.lookups++

@@ -55,8 +55,9 @@ type Engine struct {
 	tenure     atomic.Pointer[group.Tenure] // that of the latest term
 
 	// Only Run's goroutine uses these.
-	identity    *write.Identity
-	mustUpgrade bool // the last term met format 1
+	identity      *write.Identity
+	mustUpgrade   bool // the last term met format 1
+	needsDeclined bool // some term had a record to decline, and no topic for it
 }
 
 // Open opens the state folder, which Run closes.
@@ -68,7 +69,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: o, metrics: newMetrics(), replicas: replicas}
+	e := &Engine{options: o, metrics: newMetrics(&o.Job), replicas: replicas}
 	e.identity = e.identityOf(replicas.Instance)
 	e.membership = group.New(group.Options{
 		Group: o.Group, Instance: replicas.Instance, Address: o.Address, Standbys: o.Standbys, Session: o.SessionTimeout, Holdings: e.holdings,
@@ -139,7 +140,9 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 			pause = 0
 		}
 		e.mustUpgrade = errors.Is(err, restore.ErrUpgrade)
-		if e.mustUpgrade || errors.Is(err, group.ErrTenureEnded) || errors.Is(err, errTopicsChanged) {
+		declines := errors.Is(err, layout.ErrNoDeclinedTopic)
+		e.needsDeclined = e.needsDeclined || declines
+		if e.mustUpgrade || declines || errors.Is(err, group.ErrTenureEnded) || errors.Is(err, errTopicsChanged) {
 			slog.Debug("starting a new term", "cause", err)
 			continue
 		}

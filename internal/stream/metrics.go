@@ -18,10 +18,11 @@ type metrics struct {
 	records                             *prometheus.CounterVec
 	late, commits, recoveries, restored prometheus.Counter
 	commitSeconds                       prometheus.Histogram
+	ofJob                               []prometheus.Counter
 	settled                             atomic.Int64
 }
 
-func newMetrics() *metrics {
+func newMetrics(job *jobapi.Job) *metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
@@ -38,6 +39,9 @@ func newMetrics() *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 14),
 		}),
 	}
+	for _, c := range job.Counters {
+		m.ofJob = append(m.ofJob, prometheus.NewCounter(prometheus.CounterOpts{Name: c.Name, Help: c.Help, ConstLabels: c.Labels}))
+	}
 	m.count(task.Tally{}) // so that each outcome is exported from the start
 	return m
 }
@@ -52,17 +56,25 @@ func (m *metrics) count(t task.Tally) {
 	counted := t.Applied[jobapi.Counted] + t.Applied[jobapi.CountedLate]
 	for outcome, n := range map[string]int{
 		"counted": counted, "repeated": t.Applied[jobapi.Repeated], "skipped": t.Skipped, "forwarded": t.Forwarded, "dead": t.Dead,
+		"declined": t.Declined,
 	} {
 		m.records.WithLabelValues(outcome).Add(float64(n))
 	}
 	m.late.Add(float64(t.Applied[jobapi.CountedLate]))
-	m.settled.Add(int64(counted + t.Applied[jobapi.Repeated] + t.Skipped + t.Dead))
+	m.settled.Add(int64(counted + t.Applied[jobapi.Repeated] + t.Skipped + t.Dead + t.Declined))
+	for i, counter := range m.ofJob {
+		counter.Add(float64(t.Counters[i]))
+	}
 }
 
 // Collectors returns the engine's metrics.
 func (e *Engine) Collectors() []prometheus.Collector {
 	m := e.metrics
-	return []prometheus.Collector{m.records, m.late, m.commits, m.recoveries, m.restored, m.commitSeconds, gauges{e}}
+	all := []prometheus.Collector{m.records, m.late, m.commits, m.recoveries, m.restored, m.commitSeconds, gauges{e}}
+	for _, counter := range m.ofJob {
+		all = append(all, counter)
+	}
+	return all
 }
 
 // gauges reads the engine's state at each scrape. It describes nothing, which Prometheus' client calls unchecked.
@@ -77,7 +89,12 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	flag := map[bool]int64{true: 1}
 	status, remaining := g.engine.Status(), int64(0)
 	states := map[State]int64{replica.Restoring: 0, replica.Running: 0, replica.Standby: 0}
+	var inTransit int64
+	var longestTransit time.Duration
 	for _, task := range status.Tasks {
+		if task.State == replica.Running && task.InTransit > 0 {
+			inTransit, longestTransit = inTransit+task.InTransit, max(longestTransit, time.Since(task.InTransitSince))
+		}
 		states[task.State]++
 		remaining += task.Remaining
 		for _, lag := range task.Lags {
@@ -91,6 +108,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge("balancer_ready", "1 while the instance is in its group and runs every task that it owns.", flag[status.Ready], nil)
 	gauge("balancer_restore_remaining_records", "Offsets that restores have yet to read.", remaining, nil)
+	gauge("balancer_transfers_in_transit", "Transfers that running tasks have sent, and that are not known to have arrived.", inTransit, nil)
+	gauge("balancer_transfers_in_transit_age_seconds", "How long the oldest of them has been on its way.", int64(longestTransit.Seconds()), nil)
 
 	var stats store.Stats
 	g.engine.replicas.WithStore(func(s *store.Store) { stats = s.Stats() })

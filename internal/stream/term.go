@@ -32,6 +32,7 @@ type term struct {
 func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	l := layout.New(&e.options.Job, e.options.Group)
 	l.Adopt, l.AcceptLost = e.options.Adopt, e.options.AcceptLost
+	l.NeedsDeclined = e.needsDeclined
 	if err := l.Prepare(client, e.options.Partitions); err != nil {
 		return err
 	}

@@ -26,6 +26,10 @@ type Job struct {
 	Ordered bool
 	// NeedsEveryRecord refuses a compacted input.
 	NeedsEveryRecord bool
+	// Declines says that the job may call Scope.Decline.
+	Declines bool
+	// Counters are the job's own metrics, up to MaxCounters.
+	Counters []Counter
 	// UsualCells are those that step two reads for most keys. The engine prefetches them with the row, which only saves time.
 	UsualCells []Cell
 
@@ -39,6 +43,15 @@ type Job struct {
 
 // Keyed reports whether the job keeps state by key.
 func (j *Job) Keyed() bool { return j.Steps.NewRunner != nil }
+
+// A Counter is one series of a Prometheus counter.
+type Counter struct {
+	Name, Help string
+	Labels     map[string]string
+}
+
+// MaxCounters bounds Job.Counters.
+const MaxCounters = 16
 
 // A Setting is a flag's name and value. An optional one may be turned off and on again, but not changed.
 type Setting struct {
@@ -81,6 +94,10 @@ type Record struct {
 	// It is nil for a record that format 1's release has forwarded.
 	Mapping jsontext.Value
 }
+
+// FromKey is the Input of the Record that stands for a message from another key. That has only
+// the Timestamp of the record that led to the message, the sender's task as its Partition, and the message's number as its Offset.
+const FromKey = -2
 
 // An Entry is a key of a task's state, with its value.
 type Entry = store.Row

@@ -18,9 +18,14 @@ type Processor[M any] interface {
 // A Message travels as bytes when step one has run in another task than the key's home.
 type Message[M any] interface {
 	*M
-	Pack(dst []byte) []byte
+	Packer
 	// Unpack may share memory with the bytes, which Read must then not take for a buffer.
 	Unpack(packed []byte) error
+}
+
+// A Packer appends the form in which it travels.
+type Packer interface {
+	Pack(dst []byte) []byte
 }
 
 // NoMessage is the message of a job whose second step needs only the record.
@@ -55,6 +60,16 @@ type Scope interface {
 
 	// Report makes the record a dead letter, but keeps its changes.
 	Report(why *Rejection)
+	// Decline is Report for a good request to which the answer is no. The record goes to the declined topic.
+	Decline(why *Rejection)
+
+	// Send gives another key a message of the job's own type, which Apply gets there after the commit, and must not reject.
+	// A record may send one. The number counts the messages from this task to that key's home, and lets a query ask whether it has arrived.
+	// Only a broker that tears a transaction can deliver a message twice, but Apply should then know it again.
+	Send(key []byte, message Packer) (number int64)
+
+	// Count adds the record to one of Job.Counters.
+	Count(counter int)
 }
 
 // A Cell names one value in a key's state. A job gives each kind of value a byte of its own, its space.

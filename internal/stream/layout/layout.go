@@ -57,9 +57,12 @@ type Layout struct {
 	Group      string
 	Adopt      bool
 	AcceptLost []Gap
+	// NeedsDeclined says that the job has met a record to decline.
+	NeedsDeclined bool
 
 	Inputs                           []Topic
 	Output, State, Repartition, Dead Topic // Repartition is zero unless the job is keyed
+	Declined                         Topic // zero until the job has declined a record
 }
 
 // New returns a layout whose topics have only their names.
@@ -115,6 +118,9 @@ func (l *Layout) topics() []*Topic {
 	all := []*Topic{&l.Output, &l.State, &l.Dead}
 	if l.Job.Keyed() {
 		all = append(all, &l.Repartition)
+	}
+	if l.Declined.Name != "" {
+		all = append(all, &l.Declined)
 	}
 	for i := range l.Inputs {
 		all = append(all, &l.Inputs[i])

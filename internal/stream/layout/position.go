@@ -42,6 +42,8 @@ type Position struct {
 	Sources []Progress `json:"sources"`
 	// Strays has, for other tasks' input partitions, the offset below which this task has taken what they forwarded.
 	Strays []Progress `json:"strays,omitempty"`
+	// Links count the messages that its keys have sent and got, in the order of the other tasks.
+	Links []Link `json:"links,omitempty"`
 	// Lost are the gaps in the input that an operator accepted.
 	Lost []Gap `json:"lost,omitempty"`
 
@@ -54,6 +56,8 @@ type Position struct {
 	// DeadLetters and Deletions count the task's dead letters, and the tombstones in its state partition, since the job's first start.
 	DeadLetters int64 `json:"dead_letters,omitzero"`
 	Deletions   int64 `json:"deletions,omitzero"`
+	// Declined counts its declined records likewise.
+	Declined int64 `json:"declined,omitzero"`
 	// Millis is when the position was committed, by its writer's clock.
 	Millis int64 `json:"millis"`
 }
@@ -160,6 +164,7 @@ func (p *Position) Clone() *Position {
 	next := *p
 	next.Inputs, next.Sources, next.Strays = slices.Clone(p.Inputs), slices.Clone(p.Sources), slices.Clone(p.Strays)
 	next.Lost, next.Writers, next.Settings = slices.Clone(p.Lost), slices.Clone(p.Writers), maps.Clone(p.Settings)
+	next.Links = slices.Clone(p.Links)
 	return &next
 }
 

@@ -33,6 +33,9 @@ func (l *Layout) CheckNames() error {
 
 // Prepare finds the job's topics, and creates those that a new job lacks. If partitions is zero, they get the input's count.
 func (l *Layout) Prepare(client *kafka.Client, partitions int32) error {
+	if err := l.nameDeclined(client); err != nil {
+		return err
+	}
 	if err := l.find(client, true); err != nil {
 		return err
 	}
@@ -72,6 +75,7 @@ func (l *Layout) find(client *kafka.Client, settingsToo bool) error {
 // Changed reports whether Kafka's topics are no longer as the layout has them.
 func (l *Layout) Changed(client *kafka.Client, settingsToo bool) (bool, error) {
 	now := New(l.Job, l.Group)
+	now.Declined.Name = l.Declined.Name
 	err := now.find(client, settingsToo)
 	same := func(a, b *Topic) bool { return a.Topic == b.Topic && (!settingsToo || a.Settings == b.Settings) }
 	return err == nil && !slices.EqualFunc(l.topics(), now.topics(), same), err
@@ -80,7 +84,7 @@ func (l *Layout) Changed(client *kafka.Client, settingsToo bool) (bool, error) {
 func (l *Layout) checkSettings() error {
 	for _, t := range l.topics() {
 		changelog := t == &l.State || (t == &l.Output && l.Job.NewRows != nil)
-		log := t == &l.Dead || t == &l.Repartition || (l.Job.NeedsEveryRecord && l.Input(t.Name) >= 0)
+		log := t == &l.Dead || t == &l.Declined || t == &l.Repartition || (l.Job.NeedsEveryRecord && l.Input(t.Name) >= 0)
 		switch {
 		case t.Partitions == 0:
 		case changelog && t.Settings.CleanupPolicy != "compact":
@@ -98,7 +102,7 @@ func (l *Layout) checkMayCreate(client *kafka.Client) error {
 	if l.State.Partitions > 0 {
 		started, err := l.Started(client)
 		for _, t := range l.topics() {
-			if started && t.Partitions == 0 && t != &l.Dead {
+			if started && t.Partitions == 0 && t != &l.Dead && t != &l.Declined {
 				return Halted("If the name is mistyped, correct it. "+StartOver,
 					"the topic %s does not exist, though the group %s has run before: it was deleted, or the job used another", t.Name, l.Group)
 			}
@@ -151,6 +155,7 @@ func (l *Layout) create(client *kafka.Client, partitions int32) (err error) {
 	ensure(&l.Output, kafka.TopicSpec{Partitions: cmp.Or(partitions, widest), Compacted: l.Job.Keyed() && !l.Job.Events, MaxBatchBytes: largest})
 	ensure(&l.Repartition, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
 	ensure(&l.Dead, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
+	ensure(&l.Declined, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
 	ensure(&l.State, kafka.TopicSpec{Partitions: l.Tasks(), Compacted: true, MaxBatchBytes: largest})
 	return err
 }

@@ -33,23 +33,15 @@ func (s *Stray) AppendHeaders(dst []kafka.Header, buffer *[]byte) []kafka.Header
 
 // ReadStray reads a record of the repartition topic. It is not ok if someone else has written it.
 func ReadStray(r *kafka.Record) (s Stray, ok bool) {
-	if len(r.Headers) == 0 || string(r.Headers[0].Key) != string(originHeader) {
-		return s, false
-	}
 	var fields [4]int64
-	rest := r.Headers[0].Value
-	for i := range fields {
-		field, n := binary.Varint(rest)
-		if n <= 0 {
-			return s, false
-		}
-		fields[i], rest = field, rest[n:]
+	if len(r.Headers) == 0 || string(r.Headers[0].Key) != string(originHeader) || !readVarints(r.Headers[0].Value, fields[:]) {
+		return s, false
 	}
 	s.Record = jobapi.Record{Key: r.Key, Value: r.Value, Input: int(fields[0]), Partition: int32(fields[1]), Offset: fields[2], Timestamp: fields[3]}
 	if len(r.Headers) == 1 {
 		return s, true
 	}
-	rest = r.Headers[1].Value
+	rest := r.Headers[1].Value
 	length, n := binary.Uvarint(rest)
 	if string(r.Headers[1].Key) != string(messageHeader) || n <= 0 || length > uint64(len(rest)-n) {
 		return s, false

@@ -15,7 +15,12 @@ type Status struct {
 	Remaining int64 `json:"remaining"`
 	// DeadLetters counts the task's dead letters since the job's first start.
 	DeadLetters int64 `json:"dead_letters"`
-	Lags        []Lag `json:"lags"`
+	// Declined counts its declined records likewise.
+	Declined int64 `json:"declined,omitzero"`
+	// InTransit counts the messages that it has sent, and that are not known to have arrived. None was sent before InTransitSince.
+	InTransit      int64     `json:"in_transit,omitzero"`
+	InTransitSince time.Time `json:"-"`
+	Lags           []Lag     `json:"lags"`
 }
 
 // A Lag is how far a running task is from the end of a partition.
@@ -59,7 +64,9 @@ func (r *Replica) Status() Status {
 	if r.at.Position == nil {
 		return status
 	}
-	status.DeadLetters = r.at.Position.DeadLetters
+	status.DeadLetters, status.Declined = r.at.Position.DeadLetters, r.at.Position.Declined
+	messages, since := r.at.Position.InTransit()
+	status.InTransit, status.InTransitSince = messages, time.UnixMilli(since)
 	for _, s := range r.sources {
 		status.Lags = append(status.Lags, Lag{
 			Topic: s.Partition.Topic, Partition: s.Partition.Index,

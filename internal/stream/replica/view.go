@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"bankbalance/internal/kafka"
 	"bankbalance/internal/store"
 	"bankbalance/internal/stream/layout"
 )
@@ -18,7 +19,8 @@ type View struct {
 	Stale bool
 	AsOf  time.Time
 
-	table *store.Table
+	table    *store.Table
+	position *layout.Position // no newer than the table
 }
 
 // View calls read with a view of the task, which is good until read returns. It fails with ErrUnavailable.
@@ -31,7 +33,7 @@ func (s *Set) View(task int32, leased func() bool, read func(*View) error) error
 		return ErrUnavailable
 	}
 	r.mu.RLock()
-	view := View{Stale: r.state != Running || !leased(), AsOf: r.asOf, table: r.table}
+	view := View{Stale: r.state != Running || !leased(), AsOf: r.asOf, table: r.table, position: r.at.Position}
 	r.mu.RUnlock()
 	if view.AsOf.IsZero() {
 		return ErrUnavailable
@@ -51,6 +53,11 @@ func (v *View) Row(key []byte) ([]byte, error) {
 // Get returns key's value in the state beside the rows, or nil. It is no older than any row read before.
 func (v *View) Get(key []byte) ([]byte, error) {
 	return v.table.ReadSettled(append([]byte{layout.StateSpace}, key...))
+}
+
+// Arrived reports whether a message that the task has sent to a key is known to have been applied. If so, the view has all that it sent back.
+func (v *View) Arrived(key []byte, number int64) bool {
+	return v.position != nil && number <= v.position.Link(new(kafka.Hasher).Home(key, v.position.Tasks)).Confirmed
 }
 
 // Rows returns, in key order, the first limit rows whose keys begin with prefix and are not below from.

@@ -6,14 +6,29 @@ import (
 	"strconv"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/write"
 	"bankbalance/internal/stream/jobapi"
+	"bankbalance/internal/stream/layout"
 )
 
-// deadLetter writes the record to the dead-letter topic. Its own headers follow the engine's, renamed
-// where they could be taken for those. A letter that does not fit loses them first, and then the end of its value and key.
 func (w *Worker) deadLetter(t *Task, r *jobapi.Record, why *jobapi.Rejection) {
+	w.writeLetter(t, &t.layout.Dead, t.out.dead, r, why)
+	t.position.DeadLetters++
+	t.tally.Dead++
+}
+
+func (w *Worker) decline(t *Task, r *jobapi.Record, why *jobapi.Rejection) {
+	topic := &t.layout.Declined
+	w.writeLetter(t, topic, t.out.at(&t.out.declined, topic, t.ID%topic.Partitions), r, why)
+	t.position.Declined++
+	t.tally.Declined++
+}
+
+// writeLetter writes a record with the reason why it did not count. Its own headers follow the engine's, renamed
+// where they could be taken for those. A letter that does not fit loses them first, and then the end of its value and key.
+func (w *Worker) writeLetter(t *Task, topic *layout.Topic, to *write.Outbox, r *jobapi.Record, why *jobapi.Rejection) {
 	const maxDetailBytes, truncated = 1000, "truncated"
-	from, limit := t.layout.Repartition.Name, t.layout.Dead.Settings.MaxRecordBytes()
+	from, limit := t.layout.Repartition.Name, topic.Settings.MaxRecordBytes()
 	if r.Input >= 0 {
 		from = t.layout.Inputs[r.Input].Name
 	}
@@ -41,8 +56,6 @@ func (w *Worker) deadLetter(t *Task, r *jobapi.Record, why *jobapi.Rejection) {
 		letter.Key = cut(letter.Key)
 	}
 	w.headers = letter.Headers
-	t.out.dead.Add(&letter)
-	t.position.DeadLetters++
-	t.tally.Dead++
+	to.Add(&letter)
 	w.written += letter.Size()
 }

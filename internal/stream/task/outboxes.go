@@ -9,8 +9,8 @@ import (
 type outboxes struct {
 	output, state, dead *write.Outbox
 	// These are by partition, and nil until needed.
-	strays, rekeyed []*write.Outbox
-	all             []*write.Outbox
+	strays, rekeyed, declined []*write.Outbox
+	all                       []*write.Outbox
 }
 
 func newOutboxes(l *layout.Layout, task int32) *outboxes {

@@ -20,16 +20,20 @@ type scope struct {
 	rowKey []byte // layout.RowSpace, then the key
 	now    int64
 
-	row, published []byte // nil until SetRow
-	puts           []store.Row
-	emits          []emit
-	report         *jobapi.Rejection
-	failure        error // the first read or write that could not be done
+	row, published  []byte // nil until SetRow
+	puts            []store.Row
+	emits           []emit
+	outgoing        outgoing
+	report, decline *jobapi.Rejection
+	counter         int   // or noCounter
+	failure         error // the first read or write that could not be done
 
 	memory  []byte // holds the copies above
 	cellKey []byte
 	hasher  kafka.Hasher
 }
+
+const noCounter = -1
 
 type emit struct {
 	to     *write.Outbox
@@ -40,6 +44,7 @@ type emit struct {
 func (s *scope) open(record *jobapi.Record, rowKey []byte) {
 	s.record, s.rowKey, s.memory = record, rowKey, s.memory[:0]
 	s.row, s.puts, s.emits, s.report, s.failure = nil, s.puts[:0], s.emits[:0], nil, nil
+	s.outgoing.record.Key, s.decline, s.counter = nil, nil, noCounter
 }
 
 // keep gives the task all that the job has done.
@@ -54,6 +59,12 @@ func (s *scope) keep() error {
 	}
 	for i := range s.emits {
 		s.emits[i].to.Add(&s.emits[i].record)
+	}
+	if s.outgoing.record.Key != nil {
+		s.keepMessage()
+	}
+	if s.counter != noCounter {
+		t.tally.Counters[s.counter]++
 	}
 	if s.row == nil || t.layout.Job.LatestOnly {
 		return nil
@@ -87,6 +98,15 @@ func (s *scope) timestamp() int64 {
 func (s *scope) Key() []byte                  { return s.rowKey[1:] }
 func (s *scope) Record() *jobapi.Record       { return s.record }
 func (s *scope) Report(why *jobapi.Rejection) { s.report = why }
+
+func (s *scope) Count(counter int) { s.counter = counter }
+
+func (s *scope) Decline(why *jobapi.Rejection) {
+	if s.task.layout.Declined.Partitions == 0 {
+		s.fail(layout.ErrNoDeclinedTopic)
+	}
+	s.decline = why
+}
 
 func (s *scope) Row() []byte {
 	if s.row != nil {

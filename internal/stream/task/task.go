@@ -35,6 +35,7 @@ type Task struct {
 	lastStray    int // the index in position.Strays that was last used
 	changes      store.Changes
 	out, sending *outboxes
+	owed         map[int32]int64 // the tasks that are to get a receipt, and when each sent its last message
 	tally        Tally
 	touched      bool
 	stateChanged bool
@@ -51,8 +52,9 @@ type input struct {
 
 // A Tally counts records by what came of them.
 type Tally struct {
-	Applied                  [jobapi.Repeated + 1]int // by outcome
-	Skipped, Forwarded, Dead int
+	Applied                            [jobapi.Repeated + 1]int // by outcome
+	Skipped, Forwarded, Dead, Declined int
+	Counters                           [jobapi.MaxCounters]int // the job's own
 }
 
 // Add adds another tally to this one.
@@ -61,6 +63,10 @@ func (t *Tally) Add(other Tally) {
 		t.Applied[outcome] += n
 	}
 	t.Skipped, t.Forwarded, t.Dead = t.Skipped+other.Skipped, t.Forwarded+other.Forwarded, t.Dead+other.Dead
+	t.Declined += other.Declined
+	for counter, n := range other.Counters {
+		t.Counters[counter] += n
+	}
 }
 
 // New returns a task that goes on from the position. It becomes the replica's writer.
@@ -167,6 +173,7 @@ func (t *Task) delay() {
 // WriteChanges puts each changed key's last value in the outboxes, unless it was published at once.
 func (t *Task) WriteChanges() (err error) {
 	job, now := t.layout.Job, time.Now().UnixMilli()
+	t.writeReceipts(now)
 	if !t.stateChanged && !job.LatestOnly {
 		return nil
 	}

@@ -30,10 +30,11 @@ type Worker struct {
 
 // A slot is what step one has made of a record.
 type slot struct {
-	record jobapi.Record
-	rowKey []byte // layout.RowSpace, then the record's key
-	home   int32
-	err    error
+	record  jobapi.Record
+	rowKey  []byte         // layout.RowSpace, then the record's key
+	message layout.Message // if the record's Input is jobapi.FromKey
+	home    int32
+	err     error
 }
 
 // NewWorker returns a worker with its own copy of the job's steps.
@@ -121,6 +122,8 @@ func (w *Worker) read(t *Task, i int) (err error) {
 		size += len(h.Key) + len(h.Value)
 	}
 	switch {
+	case from.input < 0 && w.readMessage(t, i):
+		return nil
 	case from.input < 0:
 		key, err = w.readStray(t, i)
 	case size > limit: // refusing it here too gives it the same outcome on its home partition as on any other
@@ -166,6 +169,9 @@ func (w *Worker) handleAll(t *Task, records, room int) (handled int, err error) 
 // handle fails only with a *jobapi.Delay, or with an error that ends the term.
 func (w *Worker) handle(t *Task, i int) error {
 	s := &w.slots[i]
+	if s.record.Input == jobapi.FromKey {
+		return w.deliver(t, i)
+	}
 	w.scope.open(&s.record, s.rowKey)
 	outcome, err := jobapi.Counted, s.err
 	switch {
@@ -187,9 +193,12 @@ func (w *Worker) handle(t *Task, i int) error {
 	if err != nil {
 		return w.undo(t, &s.record, err)
 	}
-	if w.scope.report != nil {
+	switch {
+	case w.scope.report != nil:
 		w.deadLetter(t, &s.record, w.scope.report)
-	} else {
+	case w.scope.decline != nil:
+		w.decline(t, &s.record, w.scope.decline)
+	default:
 		t.tally.Applied[outcome]++
 	}
 	w.written += len(w.scope.memory) + len(s.rowKey)

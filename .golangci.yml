@@ -116,6 +116,7 @@ linters:
           files: ["**/internal/stream/jobapi/*.go", "!$test"]
           list-mode: lax
           allow:
+            - bankbalance/internal/journal
             - bankbalance/internal/kafka$
             - bankbalance/internal/store
           deny:
@@ -124,6 +125,7 @@ linters:
           files: ["**/internal/stream/layout/*.go", "!$test"]
           list-mode: lax
           allow:
+            - bankbalance/internal/journal
             - bankbalance/internal/kafka$
             - bankbalance/internal/kafka/read
             - bankbalance/internal/stream/jobapi
@@ -141,6 +143,7 @@ linters:
           files: ["**/internal/stream/replica/*.go", "!$test"]
           list-mode: lax
           allow:
+            - bankbalance/internal/journal
             - bankbalance/internal/kafka$
             - bankbalance/internal/store
             - bankbalance/internal/stream/layout
@@ -150,6 +153,7 @@ linters:
           files: ["**/internal/stream/restore/*.go", "!$test"]
           list-mode: lax
           allow:
+            - bankbalance/internal/journal
             - bankbalance/internal/kafka$
             - bankbalance/internal/kafka/read
             - bankbalance/internal/store
@@ -163,6 +167,7 @@ linters:
           files: ["**/internal/stream/task/*.go", "!$test"]
           list-mode: lax
           allow:
+            - bankbalance/internal/journal
             - bankbalance/internal/kafka
             - bankbalance/internal/store
             - bankbalance/internal/stream/jobapi
@@ -185,7 +190,7 @@ linters:
         job:
           files: ["**/internal/job/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/stream/jobapi]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job/expression, bankbalance/internal/journal, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/stream/jobapi]
           deny:
             - { pkg: bankbalance/, desc: a job knows no Kafka client and no store }
         api:
@@ -197,7 +202,7 @@ linters:
         audit:
           files: ["**/internal/audit/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the audit neither prints nor serves }
         inspect:

@@ -3,10 +3,12 @@ package test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"bankbalance/internal/testkit"
@@ -86,6 +88,26 @@ func skipping(value string, reasons ...string) func(*job) {
 	}
 }
 
+// editingJournal has the state topic begin again with a copy of itself, in which some bytes of the journal differ.
+func editingJournal(old, changed string) func(*job) {
+	return func(j *job) {
+		task := j.home("A")
+		var start kadm.Offsets
+		start.AddOffset(j.stateTopic(), task, j.Ends(j.stateTopic())[task], -1)
+		for key, value := range j.Table(j.stateTopic()) {
+			if key[0] == 'j' {
+				j.Begin(j.stateTopic(), testkit.To(task, testkit.Record(key, strings.Replace(value, old, changed, 1)))).Commit()
+			}
+		}
+		j.forge(task, nil)
+		j.configure(j.stateTopic(), "cleanup.policy=delete")
+		testkit.Eventually(j.t, func() error {
+			deleted, err := j.Admin.DeleteRecords(j.Context(), start)
+			return errors.Join(err, deleted.Error())
+		})
+	}
+}
+
 func TestVerifyFindsWhatWasDoctored(t *testing.T) {
 	t.Parallel()
 	// Before the doctoring, A has counted 10, and 20 with the id x.
@@ -116,6 +138,13 @@ func TestVerifyFindsWhatWasDoctored(t *testing.T) {
 			j.bury(first, "id_conflict")
 			publishing("A", balanceJSON(3, 32))(j)
 		}, "no record that counted conflicts with it"},
+		"an id that the journal lacks": {func(j *job) {
+			j.skip(depositWithID("A", 5, "y"))
+			publishing("A", balanceJSON(3, 35))(j)
+		}, "has counted, but the journal lacks its id"},
+		"an id altered in the journal":     {editingJournal("\x01xi", "\x01zi"), "ids in the journal that no record of the input has counted under: 1"},
+		"an amount altered in the journal": {editingJournal("\x00\x14\x00\x1e", "\x00\x15\x00\x1e"), "with another amount or time"},
+		"a balance altered in the journal": {editingJournal("\x00\x14\x00\x1e", "\x00\x14\x00\x1f"), "its history ends at the count 2 and 31"},
 		"a letter altered": {func(j *job) {
 			record := testkit.Record("A", "bad")
 			j.skip(record)

@@ -64,7 +64,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 func demoJob(topics balanceTopics) job.BalanceOptions {
 	const second ledger.Duration = 1000
 	return job.BalanceOptions{
-		Input: topics.InputTopic, Output: topics.OutputTopic,
+		Input: topics.InputTopic, Output: topics.OutputTopic, AllHistory: true,
 		Windows: ledger.Windows{Size: 10 * second, Hop: 10 * second}, SessionGap: 60 * second, Retention: 30 * ledger.Day,
 	}
 }

@@ -22,6 +22,9 @@ type runCommand struct {
 	Mapping mappingFlags `embed:""`
 	DryRun  bool         `help:"Show how a sample of the input would count, propose flags where it does not fit, and end. It writes nothing."`
 
+	History          string          `default:"ids" placeholder:"ids|all" enum:"ids,all" help:"Keep in each account's history the transactions that have an id, or all (default: ${default})."`
+	HistoryRetention ledger.Duration `placeholder:"TIME" help:"How long to keep the history and the ids, by the transactions' own times (default: for ever). A payment with an id that is older is a dead letter."`
+
 	Window          ledger.Windows  `placeholder:"SIZE[/HOP]" help:"Keep each account's windows: tumbling, as 1h, or hopping, as 1h/15m."`
 	SessionGap      ledger.Duration `placeholder:"TIME" help:"Keep each account's sessions, which end at a pause longer than this."`
 	WindowRetention ledger.Duration `default:"30d" placeholder:"TIME" help:"How long to keep windows and sessions, by each account's own times (default: ${default})."`
@@ -52,6 +55,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 	}
 	options, err := c.Instance.options(c.Topics.Group, job.Balance(job.BalanceOptions{
 		Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, LatestOnly: c.Emit == "latest", Mapper: mapper,
+		AllHistory: c.History == "all", HistoryRetention: c.HistoryRetention,
 		Windows: c.Window, SessionGap: c.SessionGap, Retention: c.WindowRetention,
 	}))
 	if err != nil {

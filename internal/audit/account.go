@@ -124,6 +124,7 @@ func (a *audit) compare(name []byte, c *account) (judged bool) {
 	switch {
 	case c.agrees(&published, a.inputLost):
 		a.Agree++
+		a.checkLastEntry(name, &published)
 	case a.inputLost && published.Count > c.balance.Count:
 		return false
 	case c.doubts&superseded != 0 && published.Count < c.balance.Count:

@@ -72,6 +72,8 @@ type audit struct {
 	inputRead map[int32]read.Span
 	// inputLost says that Kafka has deleted records that the job has counted.
 	inputLost bool
+	// unmatched counts the journal's ids that no counted record has had yet.
+	unmatched int64
 	// failure is why a record of the input could not be read, as when the schema registry is down.
 	failure error
 }
@@ -89,7 +91,9 @@ func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary,
 	defer func() { err = errors.Join(err, a.book.discard()) }()
 
 	// The output goes first, since reading it moves the cut. The dead letters of a cut are there once it is committed.
-	for _, step := range []func() error{a.readOutput, a.readLetters, a.readInput, a.checkClaims, a.checkLetters, a.compareAccounts} {
+	for _, step := range []func() error{
+		a.readOutput, a.readLetters, a.readJournal, a.readInput, a.checkClaims, a.checkLetters, a.checkEntries, a.compareAccounts,
+	} {
 		if err := step(); err != nil {
 			return Summary{}, err
 		}

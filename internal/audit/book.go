@@ -21,6 +21,8 @@ const (
 	letterSpace
 	claimSpace
 	idSpace
+	entrySpace
+	lastEntrySpace
 	// The spaces before idSpace can be listed.
 	listedSpaces = idSpace
 )

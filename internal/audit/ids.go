@@ -20,6 +20,12 @@ func (c *candidate) append(dst []byte) []byte {
 	return appendBytes(binary.AppendVarint(c.origin.append(dst), int64(c.at)), c.receipt)
 }
 
+// stated reports whether the candidate has a time of its own.
+func (c *candidate) stated() bool {
+	var tx ledger.Transaction
+	return tx.ReadReceipt(c.receipt) == nil && tx.Time != ledger.NoTime
+}
+
 func (a *audit) idKey(tx *ledger.Transaction) []byte {
 	a.key = append(appendBytes(a.key[:0], tx.Account), tx.ID...)
 	return a.key
@@ -39,6 +45,10 @@ func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
 	switch {
 	case len(known) == 0:
 		a.count(tx, at, from, false)
+		a.matchEntry(tx, from)
+	case tx.Time != ledger.NoTime && tx.Time != known[0].at && min(tx.Time, known[0].at) < a.horizon(tx.Account) && known[0].stated():
+		a.count(tx, at, from, false) // the id had expired, and was used again
+		known = nil
 	case tx.CheckRepeat(known[0].receipt) != nil:
 		a.noteClaim(tx, from, repeats)
 		return

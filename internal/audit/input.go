@@ -115,12 +115,13 @@ func (a *audit) judge(p *inputPartition, from origin, r *kafka.Record) error {
 		a.inherit(&a.tx, counts && len(r.Key) > 0, at, from)
 		return nil
 	}
-	// A record is read where it comes in, and goes on to its home only if it is good. In format 1 a usable key sent it there unread.
+	// A record is read where it comes in, and goes on to its home only if it is good or has an id. In format 1 a usable key sent it there unread.
 	account, task := r.Key, a.cut.reader(from.partition)
-	if counts {
+	identified := counts || (refused && len(a.tx.ID) > 0)
+	if identified {
 		account = a.tx.Account
 	}
-	if counts || (format1 && len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes) {
+	if identified || (format1 && len(r.Key) > 0 && len(r.Key) <= ledger.MaxNameBytes) {
 		task = a.home(account)
 	}
 	letter := a.takeLetter(from)
@@ -173,6 +174,9 @@ func (a *audit) judgeGood(tx *ledger.Transaction, at ledger.Time, from origin, l
 	case letter == nil:
 	case letter.reason == string(ledger.IDConflict) && len(tx.ID) > 0:
 		a.noteClaim(tx, from, conflicts)
+		return
+	case letter.reason == string(ledger.TooOld) && len(tx.ID) > 0 && tx.Time != ledger.NoTime && tx.Time < a.horizon(tx.Account):
+		a.Dead++
 		return
 	case letter.reason == string(ledger.OtherCurrency) && len(tx.Currency) > 0:
 		a.noteClaim(tx, from, hasOtherCurrency)

@@ -4,7 +4,10 @@ package job
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/stream/jobapi"
 )
@@ -14,6 +17,10 @@ type BalanceOptions struct {
 	Input, Output string
 	LatestOnly    bool
 	Mapper        Mapper
+
+	// AllHistory gives transactions without an id an entry in the journal too. HistoryRetention bounds it, unless it is zero.
+	AllHistory       bool
+	HistoryRetention ledger.Duration
 
 	// Windows and SessionGap are off when zero. Retention bounds both.
 	Windows    ledger.Windows
@@ -25,14 +32,14 @@ type BalanceOptions struct {
 func Balance(o BalanceOptions) jobapi.Job {
 	job := jobapi.Job{
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
-		NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper,
+		NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper, Migration: &receipts,
 		Settings: []jobapi.Setting{
 			{Name: "window", Value: o.Windows.String(), Optional: true},
 			{Name: "session-gap", Value: o.SessionGap.String(), Optional: true},
 		},
 		NewRows: func() jobapi.Rows { return &balanceRows{} },
-		Steps: jobapi.Keyed(func() jobapi.Processor[transaction] {
-			return &balancer{reader: TransactionReader{Registry: o.Mapper.Registry}, keepers: o.keepers()}
+		Steps: jobapi.Keyed(func() jobapi.Processor[message] {
+			return &balancer{options: o, reader: TransactionReader{Registry: o.Mapper.Registry}, keepers: o.keepers()}
 		}),
 	}
 	for _, k := range o.keepers() {
@@ -53,36 +60,53 @@ func (o *BalanceOptions) keepers() (keepers []*spanKeeper) {
 
 // The spaces of an account's state.
 const (
-	idSpace      = 'i' // an id's receipt
+	idSpace      = 'i' // an id's receipt, in format 1
 	windowSpace  = 'w'
 	sessionSpace = 's'
 )
 
-// A transaction is the balance job's message. It holds its own copy of the texts that the reader has lent.
-type transaction struct {
-	ledger.Transaction
-	texts []byte
-}
-
 type balancer struct {
+	options BalanceOptions
 	reader  TransactionReader
 	keepers []*spanKeeper
+
+	// Of the record in hand.
 	balance ledger.Balance
-	receipt []byte
+	entry   ledger.Entry
+	packed  []byte
 }
 
-func (b *balancer) Read(r *jobapi.Record, tx *transaction) (account []byte, err error) {
-	counts, err := b.reader.Read(r, &tx.Transaction)
+func (b *balancer) Read(r *jobapi.Record, m *message) (account []byte, err error) {
+	counts, err := b.reader.Read(r, &m.Transaction)
+	m.refusal = nil
 	if !counts {
-		return nil, cmp.Or(err, jobapi.ErrSkip)
+		// A dead letter that has an account and an id goes to its home, so that it can be looked up there.
+		m.refusal, _ = errors.AsType[*jobapi.Rejection](err)
+		if m.refusal == nil || len(m.ID) == 0 {
+			return nil, cmp.Or(err, jobapi.ErrSkip)
+		}
 	}
-	tx.texts = append(append(tx.texts[:0], tx.ID...), tx.Currency...)
-	tx.ID, tx.Currency = tx.texts[:len(tx.ID)], tx.texts[len(tx.ID):]
-	return tx.Account, nil
+	m.texts = m.Own(m.texts)
+	return m.Account, nil
 }
 
-func (b *balancer) Apply(s jobapi.Scope, tx *transaction) (outcome jobapi.Outcome, err error) {
-	tx.Account = s.Key()
+func (b *balancer) Apply(s jobapi.Scope, m *message) (jobapi.Outcome, error) {
+	m.Account = s.Key()
+	if m.refusal != nil {
+		return 0, b.refuse(s, &m.Transaction, m.refusal)
+	}
+	outcome, err := b.count(s, &m.Transaction)
+	if err == nil {
+		return outcome, nil
+	}
+	if refusal, ok := errors.AsType[*ledger.Refusal](err); ok {
+		return 0, b.refuse(s, &m.Transaction, &jobapi.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail})
+	}
+	return 0, err
+}
+
+// count adds a transaction to its account. It returns a *ledger.Refusal only before it has changed anything.
+func (b *balancer) count(s jobapi.Scope, tx *ledger.Transaction) (outcome jobapi.Outcome, err error) {
 	balance := &b.balance
 	*balance = ledger.Balance{Currency: balance.Currency[:0]}
 	if row := s.Row(); row != nil {
@@ -91,19 +115,17 @@ func (b *balancer) Apply(s jobapi.Scope, tx *transaction) (outcome jobapi.Outcom
 		}
 	}
 	if err := balance.TakeCurrency(tx.Currency); err != nil {
-		return 0, rejection(err)
+		return 0, err
 	}
 	if len(tx.ID) > 0 {
-		id := jobapi.Named(idSpace, tx.ID)
-		if receipt := s.Get(id); receipt != nil {
-			return jobapi.Repeated, rejection(tx.CheckRepeat(receipt))
+		if repeated, err := b.repeats(s, tx); repeated || err != nil {
+			return jobapi.Repeated, err
 		}
-		b.receipt = tx.AppendReceipt(b.receipt[:0])
-		s.Put(id, b.receipt)
 	}
-	at := CountsAt(&tx.Transaction, s.Record())
+	at := CountsAt(tx, s.Record())
+	clock := min(at, ledger.Time(s.Record().Timestamp))
 	for _, keeper := range b.keepers {
-		late, err := keeper.add(s, &movement{ledger.FlowOf(tx.Amount), at, min(at, ledger.Time(s.Record().Timestamp))}, balance)
+		late, err := keeper.add(s, &movement{ledger.FlowOf(tx.Amount), at, clock}, balance)
 		if err != nil {
 			return 0, err
 		}
@@ -111,9 +133,56 @@ func (b *balancer) Apply(s jobapi.Scope, tx *transaction) (outcome jobapi.Outcom
 			outcome = jobapi.CountedLate
 		}
 	}
+	if retention := b.options.HistoryRetention; retention > 0 {
+		s.MoveHorizon(min(int64(clock), s.Now()) - int64(retention))
+	}
+	latest, mayFollowGap := balance.Time, balance.Count > 0 && !balance.Journaled
 	balance.Add(tx.Amount, at)
+	balance.Journaled = len(tx.ID) > 0 || b.options.AllHistory
+	if balance.Journaled {
+		b.entry = ledger.Entry{Transaction: *tx, At: at, Count: balance.Count, Balance: balance.Sum, Latest: latest, MayFollowGap: mayFollowGap}
+		b.append(s, usedID, listsOf(&b.entry))
+	}
 	s.SetRow(balance)
 	return outcome, nil
+}
+
+// repeats reports whether the account has used the transaction's id. It refuses another payment under that id, and one too old to tell.
+func (b *balancer) repeats(s jobapi.Scope, tx *ledger.Transaction) (bool, error) {
+	if horizon := ledger.Time(s.Horizon()); tx.Time != ledger.NoTime && tx.Time < horizon {
+		return false, &ledger.Refusal{Reason: ledger.TooOld, Detail: fmt.Sprintf(
+			"ids from before %s have expired by --history-retention, so a payment of %s cannot be told from a retry", horizon, tx.Time)}
+	}
+	first := s.Find(journal.ID{Space: usedID, Text: tx.ID})
+	if first == nil {
+		return false, nil
+	}
+	if err := b.entry.Unpack(first); err != nil {
+		return false, err
+	}
+	return true, tx.CheckRepeatOf(&b.entry.Transaction)
+}
+
+// refuse makes the record a dead letter. The journal keeps the first such reason under its id, unless the id has been used.
+func (b *balancer) refuse(s jobapi.Scope, tx *ledger.Transaction, why *jobapi.Rejection) error {
+	if len(tx.ID) == 0 || s.Find(journal.ID{Space: usedID, Text: tx.ID}) != nil || s.Find(journal.ID{Space: deadID, Text: tx.ID}) != nil {
+		return why
+	}
+	b.entry = ledger.Entry{
+		Transaction: ledger.Transaction{ID: tx.ID, Time: ledger.NoTime}, Outcome: ledger.Dead, Reason: ledger.Reason(why.Reason), At: ledger.Time(s.Now()),
+	}
+	if b.options.HistoryRetention > 0 && s.Horizon() > 0 { // it is kept for a whole retention from here, by the task's own clock
+		b.entry.At = min(b.entry.At, ledger.Time(s.Horizon())+ledger.Time(b.options.HistoryRetention))
+	}
+	b.append(s, deadID, 0)
+	s.Report(why)
+	return nil
+}
+
+// append adds b.entry to the journal.
+func (b *balancer) append(s jobapi.Scope, idSpace byte, lists uint16) {
+	b.packed = b.entry.Pack(b.packed[:0])
+	s.Append(journal.Entry{IDs: [2]journal.ID{{Space: idSpace, Text: b.entry.ID}}, Lists: lists, Data: b.packed}, expiryOf(&b.entry, s.Now()))
 }
 
 type balanceRows struct{ parser ledger.Parser }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"bankbalance/internal/journal"
+	"bankbalance/internal/journal/journaltest"
+	"bankbalance/internal/ledger"
 	"bankbalance/internal/stream/jobapi"
 )
 
@@ -24,6 +27,11 @@ const (
 type fakeTask struct {
 	job         jobapi.Job
 	rows, state map[string][]byte
+
+	journal      *journal.Journal
+	entries      *journal.Writer
+	horizon, now int64
+	swept        uint32
 
 	// One runner reads and another applies, so each message travels as a stray's does.
 	reader, applier jobapi.Runner
@@ -41,6 +49,7 @@ type fakeTask struct {
 	key                       []byte
 	undo                      []func()
 	report, decline           *jobapi.Rejection
+	keep                      []func()
 	failure                   error
 	lookups, writes, maxValue int
 }
@@ -49,6 +58,8 @@ type emitted struct{ key, value []byte }
 
 func newFakeTask(job jobapi.Job) *fakeTask {
 	f := &fakeTask{rows: map[string][]byte{}, state: map[string][]byte{}, foreign: "foreign", maxRecordBytes: 1 << 20}
+	f.journal = must(journal.Open(journaltest.NewDisk(), 1))
+	f.entries, f.now = f.journal.Writer(), int64(ledger.MaxTime)
 	f.restart(job)
 	return f
 }
@@ -67,6 +78,7 @@ func (f *fakeTask) process(r jobapi.Record) (_ jobapi.Outcome, reason string) {
 	}
 	f.record, f.undo, f.report, f.failure, f.lookups, f.writes = &r, nil, nil, nil, 0, 0
 	f.decline = nil
+	f.keep = nil
 	before := len(f.output)
 	outcome, err := f.run(&r)
 	if err = cmp.Or(f.failure, err); err != nil {
@@ -74,6 +86,8 @@ func (f *fakeTask) process(r jobapi.Record) (_ jobapi.Outcome, reason string) {
 		for _, undo := range slices.Backward(f.undo) {
 			undo()
 		}
+	} else {
+		f.commit()
 	}
 	rejection, rejected := errors.AsType[*jobapi.Rejection](err)
 	switch {
@@ -139,6 +153,33 @@ func (f *fakeTask) Send(key []byte, message jobapi.Packer) int64 {
 	f.inTransit = append(f.inTransit, emitted{bytes.Clone(key), message.Pack(nil)})
 	f.sent++
 	return f.sent
+}
+
+func (f *fakeTask) commit() {
+	for _, keep := range f.keep {
+		keep()
+	}
+	f.swept = must(f.entries.Sweep(f.swept, f.horizon, 10))
+	must(0, f.entries.Commit())
+}
+
+func (f *fakeTask) Now() int64     { return f.now }
+func (f *fakeTask) Horizon() int64 { return f.horizon }
+
+func (f *fakeTask) MoveHorizon(millis int64) {
+	f.keep = append(f.keep, func() { f.horizon = max(f.horizon, millis) })
+}
+
+func (f *fakeTask) Append(e journal.Entry, expires int64) {
+	e.Key, e.Data = f.key, bytes.Clone(e.Data)
+	f.keep = append(f.keep, func() { f.entries.Append(&e, expires) })
+}
+
+func (f *fakeTask) Find(id journal.ID) []byte {
+	if e := must(f.entries.Find(f.key, id)); e != nil {
+		return bytes.Clone(e.Data)
+	}
+	return nil
 }
 
 func (f *fakeTask) Row() []byte {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"fmt"
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/ledger"
@@ -22,23 +23,37 @@ type TransactionReader struct {
 
 // Read sets tx to the record's transaction, and reports false if --where skips the record. tx is good until the next call.
 // A record without a Mapping is read as the release of format 1 did. An error is a *jobapi.Rejection, unless it may pass with time.
+// After a rejection, tx has the record's account and id if both could be read, and else neither.
 func (t *TransactionReader) Read(r *jobapi.Record, tx *ledger.Transaction) (counts bool, err error) {
+	counts, err = t.read(r, tx)
+	if err == nil {
+		return counts, nil
+	}
+	*tx = ledger.Transaction{}
+	if _, final := errors.AsType[*ledger.Refusal](err); !final {
+		return false, &jobapi.Delay{Cause: err}
+	}
+	if r.Mapping != nil {
+		tx.Account, tx.ID = t.reader.Identify(t.record)
+	}
+	return false, rejection(err)
+}
+
+func (t *TransactionReader) read(r *jobapi.Record, tx *ledger.Transaction) (counts bool, err error) {
 	if r.Mapping == nil {
 		*tx, err = t.format1.ParseFormat1(r.Key, r.Value)
-		counts = true
+		counts = err == nil
 	} else if err = t.turnTo(r); err == nil {
 		counts, err = t.reader.Read(reset(t.record, r), tx)
 	}
-	if err != nil {
-		return false, rejectionOrDelay(err)
-	}
 	if counts && tx.Command != ledger.Plain {
-		return false, rejection(&ledger.Refusal{Reason: ledger.BadCommand, Detail: "this build carries out no commands"})
+		return false, &ledger.Refusal{Reason: ledger.BadCommand, Detail: "this build carries out no commands"}
 	}
 	if counts && !CountsAt(tx, r).Valid() {
-		return false, jobapi.Reject(string(ledger.BadTime), "the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)
+		return false, &ledger.Refusal{Reason: ledger.BadTime, Detail: fmt.Sprintf(
+			"the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)}
 	}
-	return counts, nil
+	return counts, err
 }
 
 // CountsAt is a transaction's own time, or else its record's timestamp.
@@ -81,11 +96,4 @@ func rejection(err error) error {
 		return &jobapi.Rejection{Reason: string(refusal.Reason), Detail: refusal.Detail}
 	}
 	return err
-}
-
-func rejectionOrDelay(err error) error {
-	if _, final := errors.AsType[*ledger.Refusal](err); final {
-		return rejection(err)
-	}
-	return &jobapi.Delay{Cause: err}
 }

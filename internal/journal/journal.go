@@ -26,7 +26,7 @@ type Journal struct {
 
 	mu       sync.RWMutex
 	tail     uint32 // the last page
-	tailSize int    // 0 while there is no page
+	tailPage Page   // nil while there is none
 	table    *table
 	full     []*table // on their way to disk, the oldest first
 	manifest manifest
@@ -115,20 +115,13 @@ func (j *Journal) Close() {
 	}
 }
 
-// Empty reports whether the journal has never had a page.
-func (j *Journal) Empty() bool {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	return j.tailSize == 0
-}
-
 // Apply takes a committed page, whose memory it keeps, or deletes the page if it is nil. Pages come in their order, the last perhaps
 // several times as it grows. What the disk has already, as in a replay after a crash, is passed over.
 func (j *Journal) Apply(number uint32, page Page) error {
 	if page == nil {
 		return j.delete(number)
 	}
-	if j.tailSize > 0 && (number < j.tail || (number == j.tail && len(page) <= j.tailSize)) {
+	if j.tailPage != nil && (number < j.tail || (number == j.tail && len(page) <= len(j.tailPage))) {
 		return nil
 	}
 	if err := j.disk.PutPage(storeKey(pageSpace, number), page); err != nil {
@@ -142,8 +135,8 @@ func (j *Journal) index(number uint32, page Page) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	from := headerBytes
-	if t := j.table; number == j.tail && j.tailSize > 0 {
-		from = j.tailSize
+	if t := j.table; number == j.tail && j.tailPage != nil {
+		from = len(j.tailPage)
 	} else if t.idCount == 0 && len(t.lists) == 0 {
 		t.first = number
 	} else if t.idCount >= j.tableIDs || len(t.lists) >= 2*j.tableIDs || number-t.first > pageMask {
@@ -152,7 +145,7 @@ func (j *Journal) index(number uint32, page Page) error {
 	for e := range page.entriesFrom(number, from) {
 		j.table.index(e, j.hash)
 	}
-	j.tail, j.tailSize = number, len(page)
+	j.tail, j.tailPage = number, page
 	return j.failure
 }
 

@@ -10,64 +10,18 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
 	"pgregory.net/rapid"
 
+	"bankbalance/internal/journal/journaltest"
 	"bankbalance/internal/store"
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	os.Exit(m.Run())
-}
-
-// A memoryDisk remembers the order of its writes, so that a crash can lose the last of them.
-type memoryDisk struct {
-	mu     sync.Mutex
-	values map[string][]byte
-	writes [][2][]byte
-}
-
-func newDisk() *memoryDisk { return &memoryDisk{values: map[string][]byte{}} }
-
-func (d *memoryDisk) PutPage(key, value []byte) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.writes = append(d.writes, [2][]byte{key, value})
-	d.values[string(key)] = value
-	if value == nil {
-		delete(d.values, string(key))
-	}
-	return nil
-}
-
-func (d *memoryDisk) ReadPage(dst, key []byte) ([]byte, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return append(dst, d.values[string(key)]...), nil
-}
-
-func (d *memoryDisk) PageKeys(prefix, from []byte, visit func([]byte) bool) error {
-	d.mu.Lock()
-	keys := slices.Sorted(maps.Keys(d.values))
-	d.mu.Unlock()
-	for _, key := range keys {
-		if strings.HasPrefix(key, string(prefix)) && key >= string(from) && !visit([]byte(key)) {
-			break
-		}
-	}
-	return nil
-}
-
-func (d *memoryDisk) firstWrites(n int) *memoryDisk {
-	left := newDisk()
-	for _, w := range d.writes[:n] {
-		_ = left.PutPage(w[0], w[1])
-	}
-	return left
 }
 
 func must[T any](value T, err error) T {
@@ -81,7 +35,7 @@ func must[T any](value T, err error) T {
 type trial struct {
 	*rapid.T
 	hash    hasher
-	disk    *memoryDisk
+	disk    *journaltest.Disk
 	journal *Journal
 	writer  *Writer
 	log     []numberedPage
@@ -97,7 +51,7 @@ func (t *trial) open() {
 	for _, record := range t.log {
 		must(0, t.journal.Apply(record.number, bytes.Clone(record.Page)))
 	}
-	t.writer, t.keys = must(t.journal.Writer()), t.keys[:t.committed]
+	t.writer, t.keys = t.journal.Writer(), t.keys[:t.committed]
 }
 
 func id(n int) ID { return ID{Space: byte(n % 2), Text: fmt.Append(nil, n/2)} }
@@ -128,7 +82,7 @@ func (t *trial) commit(*rapid.T) {
 func (t *trial) crash(*rapid.T) {
 	t.journal.Close()
 	kept := rapid.IntRange(0, 10).Draw(t.T, "tenths kept")
-	t.disk = t.disk.firstWrites(len(t.disk.writes) * kept / 10)
+	t.disk = t.disk.FirstWrites(len(t.disk.Writes) * kept / 10)
 	t.open()
 }
 
@@ -182,7 +136,7 @@ func TestAJournalFollowsANaiveList(t *testing.T) {
 		"a hash of two values": func(text []byte) uint64 { return uint64(len(text) % 2) },
 	} {
 		t.Run(name, rapid.MakeCheck(func(rt *rapid.T) {
-			t := &trial{T: rt, hash: hash, disk: newDisk()}
+			t := &trial{T: rt, hash: hash, disk: journaltest.NewDisk()}
 			t.open()
 			defer func() { t.journal.Close() }()
 			rt.Repeat(map[string]func(*rapid.T){
@@ -211,10 +165,10 @@ func (j *Journal) settle() {
 
 func TestSweepingLevelsTheDiskOffAndKeepsWhatNeverExpires(t *testing.T) {
 	const step, window, pinned = 1000, 20_000, 5
-	disk := newDisk()
+	disk := journaltest.NewDisk()
 	j := must(open(disk, xxhash.Sum64, 1000))
 	defer j.Close()
-	w, swept, peaks := must(j.Writer()), uint32(0), [2]int{}
+	w, swept, peaks := j.Writer(), uint32(0), [2]int{}
 	for n := 0; n < 20*window; n += step {
 		swept = must(w.Sweep(swept, int64(n-window), 100))
 		fill(w, n, n+step, func(n int) int64 {
@@ -225,7 +179,7 @@ func TestSweepingLevelsTheDiskOffAndKeepsWhatNeverExpires(t *testing.T) {
 		})
 		j.settle()
 		size := 0
-		for _, value := range disk.values {
+		for _, value := range disk.Values {
 			size += len(value)
 		}
 		peaks[min(n/(4*window), 1)] = max(peaks[min(n/(4*window), 1)], size)
@@ -242,11 +196,11 @@ func TestSweepingLevelsTheDiskOffAndKeepsWhatNeverExpires(t *testing.T) {
 
 func TestAMissingValueIsDamageAndNoNewID(t *testing.T) {
 	for _, space := range []byte{pageSpace, runSpace} {
-		disk := newDisk()
+		disk := journaltest.NewDisk()
 		j := must(open(disk, xxhash.Sum64, 100))
-		fill(must(j.Writer()), 0, 1000, func(int) int64 { return Never })
+		fill(j.Writer(), 0, 1000, func(int) int64 { return Never })
 		j.settle()
-		maps.DeleteFunc(disk.values, func(key string, _ []byte) bool { return key[0] == space })
+		maps.DeleteFunc(disk.Values, func(key string, _ []byte) bool { return key[0] == space })
 		if _, err := j.Reader().Find([]byte("0"), id(0)); !errors.Is(err, store.ErrDamaged) {
 			t.Errorf("without the space %c: %v", space, err)
 		}

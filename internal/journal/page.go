@@ -31,6 +31,9 @@ const End Address = 1<<48 - 1
 
 func addressOf(page uint32, offset int) Address { return Address(page)<<16 | Address(offset) }
 
+// PageStart is below the addresses of a page's entries, and above those of earlier pages.
+func PageStart(page uint32) Address { return addressOf(page, 0) }
+
 // Page is the number of the entry's page.
 func (a Address) Page() uint32 { return uint32(a >> 16) }
 

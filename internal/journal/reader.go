@@ -126,7 +126,7 @@ func (j *Journal) listed(s search) iter.Seq2[numberedPage, error] {
 func (j *Journal) Search(key []byte, list List, reached func(*Entry) (bool, error)) (Address, error) {
 	// scan returns the first entry from a page on that has reached it or, with all set to false, just the first.
 	scan := func(page uint32, all bool) (at Address, done bool, err error) {
-		for e, err := range j.Forward(key, list, addressOf(page, 0)) {
+		for e, err := range j.Forward(key, list, PageStart(page)) {
 			if err == nil {
 				done, err = reached(e)
 			}

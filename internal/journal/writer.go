@@ -16,15 +16,21 @@ type Writer struct {
 }
 
 // Writer returns a writer that goes on after the journal's last page.
-func (j *Journal) Writer() (*Writer, error) {
+func (j *Journal) Writer() *Writer {
 	w := &Writer{journal: j, reader: j.Reader()}
-	if j.tailSize == 0 || j.tailSize >= leastPageBytes {
-		w.ids.first = j.tail + uint32(min(j.tailSize, 1))
-		return w, nil
+	w.begin(nil)
+	return w
+}
+
+// begin readies the writer for a transaction, with the given memory for its ids. It goes on with the last page if that is small.
+func (w *Writer) begin(ids []item) {
+	j := w.journal
+	w.pages, w.ids, w.unsent, w.changed = nil, table{first: j.tail, ids: ids}, 0, false
+	if len(j.tailPage) >= leastPageBytes {
+		w.ids.first++
+	} else if j.tailPage != nil {
+		w.pages = []Page{append(make(Page, 0, 2*leastPageBytes), j.tailPage...)}
 	}
-	page, err := j.read(nil, j.tail)
-	w.pages, w.ids.first = []Page{page}, j.tail
-	return w, err
 }
 
 // Find is Reader.Find, with the uncommitted entries too. The entry is good until the writer's next call.
@@ -81,8 +87,16 @@ func (w *Writer) Sweep(from uint32, horizon int64, limit int) (next uint32, err 
 	return next, nil
 }
 
+// End is the address after the last entry, or 0 if there has been none.
+func (w *Writer) End() Address {
+	if len(w.pages) == 0 {
+		return addressOf(w.journal.tail, len(w.journal.tailPage))
+	}
+	return addressOf(w.ids.first+uint32(len(w.pages)-1), len(w.pages[len(w.pages)-1]))
+}
+
 // Bytes is about the memory that the uncommitted pages take.
-func (w *Writer) Bytes() int { return len(w.pages) * pageBytes }
+func (w *Writer) Bytes() int { return max(len(w.pages)-1, 0) * pageBytes }
 
 // Unsent visits, once, the pages that Kafka has yet to get: those that are full and, at the transaction's end, the open one and the deletions.
 func (w *Writer) Unsent(end bool) iter.Seq2[uint32, Page] {
@@ -116,17 +130,12 @@ func (w *Writer) Commit() error {
 			return err
 		}
 	}
-	last, ids := w.pages[len(w.pages)-1], w.ids.ids
+	ids := w.ids.ids
 	const sparse = 64
 	if len(ids) > sparse*w.ids.idCount {
 		ids = nil // a backlog is over, and clearing its table at each commit would be waste
 	}
 	clear(ids)
-	w.ids = table{first: w.ids.first + uint32(len(w.pages)), ids: ids}
-	w.pages, w.unsent, w.changed = nil, 0, false
-	if len(last) < leastPageBytes {
-		w.pages = []Page{append(make(Page, 0, 2*leastPageBytes), last...)}
-		w.ids.first--
-	}
+	w.begin(ids)
 	return nil
 }

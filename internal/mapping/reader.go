@@ -155,16 +155,37 @@ func (r *Reader) readParts(record *decode.Record, tx *ledger.Transaction) (err e
 	if r.twice != noPart && r.parts.HasCommand() {
 		return refusal("", decode.GivenTwice(ledger.PartNames[r.twice]))
 	}
-	account := ledger.AccountOf(record.Key, r.parts[ledger.NamePart])
-	if r.runners[ledger.NamePart] != nil {
-		if account, err = ledger.ReadText(r.parts[ledger.NamePart], ledger.BadAccount, "account", ledger.MaxNameBytes); err != nil {
-			return err
-		}
-		if len(account) == 0 {
-			return &ledger.Refusal{Reason: ledger.BadAccount, Detail: "--map name gives this record no account"}
-		}
+	account, err := r.account(record)
+	if err != nil {
+		return err
 	}
 	return tx.Read(account, &r.parts)
+}
+
+func (r *Reader) account(record *decode.Record) ([]byte, error) {
+	if r.runners[ledger.NamePart] == nil {
+		return ledger.AccountOf(record.Key, r.parts[ledger.NamePart]), nil
+	}
+	account, err := ledger.ReadText(r.parts[ledger.NamePart], ledger.BadAccount, "account", ledger.MaxNameBytes)
+	if err == nil && len(account) == 0 {
+		err = &ledger.Refusal{Reason: ledger.BadAccount, Detail: "--map name gives this record no account"}
+	}
+	return account, err
+}
+
+// Identify returns the account and the id of a record that Read has just refused, or neither if one is missing or in doubt.
+func (r *Reader) Identify(record *decode.Record) (account, id []byte) {
+	if r.gather(record) != nil {
+		return nil, nil
+	}
+	_ = r.readParts(record, &ledger.Transaction{}) // it leaves the parts that could be read
+	account, badAccount := r.account(record)
+	id, badID := ledger.ReadText(r.parts[ledger.IDPart], ledger.BadID, "id", ledger.MaxNameBytes)
+	keyInDoubt := r.runners[ledger.NamePart] == nil && len(record.Key) > 0 && r.keyDoubt(record) != nil
+	if badAccount != nil || badID != nil || keyInDoubt || len(id) == 0 || len(account) == 0 || len(account) > ledger.MaxNameBytes {
+		return nil, nil
+	}
+	return account, id
 }
 
 // refusal turns a final error of decoding, or of the flag's expression, into the ledger's.

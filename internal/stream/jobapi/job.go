@@ -22,6 +22,9 @@ type Job struct {
 	// Mapper is set if the job has one input, and stores how it reads that.
 	Mapper Mapper
 
+	// Migration is set if format 1 kept in cells what the job now keeps in the journal.
+	Migration *Migration
+
 	// Ordered jobs take a backlog from their inputs in timestamp order.
 	Ordered bool
 	// NeedsEveryRecord refuses a compacted input.
@@ -68,6 +71,14 @@ type Mapper interface {
 	Choose(stored jsontext.Value, upgrade bool) (chosen jsontext.Value, notice string, err error)
 	// Check returns a *Halt if a sample of the unread input shows that the first mapping does not fit.
 	Check(chosen jsontext.Value, sample []Record, upgrade bool) error
+}
+
+// A Migration moves the Named cells of one space into the journal, with their names as ids. The engine does that
+// after an upgrade, beside the task's work; until it is done, Scope.Find looks in the cells too.
+type Migration struct {
+	CellSpace, IDSpace byte
+	// Convert returns the data and the expiry of the entry that takes a cell's place.
+	Convert func(value []byte, now int64) (data []byte, expires int64, err error)
 }
 
 // A Result is what a row holds. It appends its stored form, and its published one.

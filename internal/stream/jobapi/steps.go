@@ -1,6 +1,10 @@
 package jobapi
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"bankbalance/internal/journal"
+)
 
 // A Processor handles the records of a job that keeps state by key, in two steps. M is the message from the first to the second.
 // It serves one goroutine, but records of any task, so it keeps nothing but buffers from one record to the next.
@@ -58,6 +62,16 @@ type Scope interface {
 	Emit(value []byte, headers ...Header)
 	CheckEmit(value []byte) *Rejection
 
+	// Append adds an entry of the key to the task's journal. It expires when the horizon passes the given time, or journal.Never.
+	// Find returns the data of an entry that an earlier record has added with the id, or nil. It may find one that has expired.
+	Append(entry journal.Entry, expires int64)
+	Find(id journal.ID) []byte
+	// Horizon is the task's, in epoch milliseconds. It starts at 0, and MoveHorizon never moves it back.
+	Horizon() int64
+	MoveHorizon(millis int64)
+	// Now is the clock, in epoch milliseconds.
+	Now() int64
+
 	// Report makes the record a dead letter, but keeps its changes.
 	Report(why *Rejection)
 	// Decline is Report for a good request to which the answer is no. The record goes to the declined topic.
@@ -92,6 +106,15 @@ func (c Cell) AppendKey(dst, key []byte) []byte {
 		dst = binary.AppendUvarint(dst, uint64(len(key)))
 	}
 	return append(append(dst, key...), c.name...)
+}
+
+// SplitNamed returns the key and the name in what AppendKey has made of a Named cell.
+func SplitNamed(stored []byte) (key, name []byte, ok bool) {
+	length, n := binary.Uvarint(stored[1:])
+	if n <= 0 || length > uint64(len(stored)-1-n) {
+		return nil, nil, false
+	}
+	return stored[1+n:][:length], stored[1+n:][length:], true
 }
 
 // A Transformer handles the records of a job without state, in one step. It serves one goroutine, and its errors are a Processor's.

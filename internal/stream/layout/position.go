@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/stream/jobapi"
 )
@@ -52,6 +53,13 @@ type Position struct {
 	AdoptedEnd int64 `json:"adopted_end,omitzero"`
 	// Writers are the producer ids that have committed for the task.
 	Writers []int64 `json:"writers"`
+
+	// JournalEnd is the address after the journal's last entry. Entries expire behind the Horizon, and only pages below Swept have been deleted.
+	JournalEnd journal.Address `json:"journal_end,omitzero"`
+	Horizon    int64           `json:"horizon,omitzero"`
+	Swept      uint32          `json:"swept,omitzero"`
+	// Migrating says that cells of format 1 have yet to move into the journal.
+	Migrating bool `json:"migrating,omitzero"`
 
 	// DeadLetters and Deletions count the task's dead letters, and the tombstones in its state partition, since the job's first start.
 	DeadLetters int64 `json:"dead_letters,omitzero"`

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/store"
 	"bankbalance/internal/stream/layout"
 )
@@ -23,14 +24,17 @@ const (
 )
 
 // A Replica is an instance's copy of one task's committed state. It has one writer at a time: a restore, or the running task.
-// Only that one may call Open, Reset, Apply and Table. Any goroutine may call the rest.
+// Only that one may call Open, Reset, Apply, Commit, Journal and Table. Any goroutine may call the rest.
 type Replica struct {
 	Task int32
 
 	store *store.Store
 
+	committing sync.RWMutex // held while a commit has reached the journal, and not yet the table
+
 	mu      sync.RWMutex
-	table   *store.Table // nil until opened
+	journal *journal.Journal // nil until opened
+	table   *store.Table     // nil until opened
 	at      layout.Checkpoint
 	state   State
 	asOf    time.Time // of the last position that the table had caught up with; zero if it never has
@@ -38,9 +42,9 @@ type Replica struct {
 	sources []SourceProgress
 }
 
-// Open loads the table, unless that has been done.
-func (r *Replica) Open() error {
-	if r.table != nil {
+// Open loads the table and the journal of one of so many tasks, unless that has been done.
+func (r *Replica) Open(tasks int32) error {
+	if r.journal != nil {
 		return nil
 	}
 	table, stored, err := r.store.Table(r.Task)
@@ -56,7 +60,20 @@ func (r *Replica) Open() error {
 		at = layout.Checkpoint{} // it matches no topic, so the task is rebuilt
 	}
 	r.update(func() { r.table, r.at = table, at })
-	return nil
+	return r.openJournal(tasks)
+}
+
+func (r *Replica) openJournal(tasks int32) error {
+	opened, err := journal.Open(r.table, int(tasks))
+	r.update(func() { r.journal = opened })
+	return err
+}
+
+// closeJournal stops the journal's goroutine.
+func (r *Replica) closeJournal() {
+	if r.journal != nil {
+		r.journal.Close()
+	}
 }
 
 // Reset empties the replica, for a rebuild from these topics.
@@ -66,7 +83,11 @@ func (r *Replica) Reset(l *layout.Layout, why string) error {
 	}
 	empty := layout.Checkpoint{Format: layout.Format, StateID: l.State.ID, OutputID: l.Output.ID, Millis: time.Now().UnixMilli()}
 	r.update(func() { r.asOf, r.at = time.Time{}, empty })
-	return r.table.Clear()
+	r.closeJournal()
+	if err := r.table.Clear(); err != nil {
+		return err
+	}
+	return r.openJournal(l.Tasks())
 }
 
 // Apply makes changes that Kafka has committed part of the table, and empties them. They stand for so many Kafka records.
@@ -78,6 +99,19 @@ func (r *Replica) Apply(changes *store.Changes, at layout.Checkpoint, records in
 	r.update(func() { r.at = at })
 	return err
 }
+
+// Commit is Apply for a running task, whose journal's changes go first: the checkpoint must not reach the disk before them.
+func (r *Replica) Commit(entries *journal.Writer, changes *store.Changes, at layout.Checkpoint, records int) error {
+	r.committing.Lock()
+	defer r.committing.Unlock()
+	if err := entries.Commit(); err != nil {
+		return err
+	}
+	return r.Apply(changes, at, records)
+}
+
+// Journal is for the writer.
+func (r *Replica) Journal() *journal.Journal { return r.journal }
 
 // Table is for the writer's own lookups.
 func (r *Replica) Table() *store.Table { return r.table }

@@ -54,6 +54,9 @@ func (s *Set) takeStore() *store.Store {
 	defer s.storeMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, r := range s.replicas {
+		r.closeJournal()
+	}
 	taken := s.store
 	s.store, s.replicas = nil, nil
 	return taken
@@ -106,6 +109,7 @@ func (s *Set) Keep(owned, standbys []int32) {
 	s.mu.Unlock()
 	for task, r := range before {
 		if kept[task] == nil && r.table != nil {
+			r.closeJournal()
 			r.table.Release()
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/store"
 	"bankbalance/internal/stream/layout"
@@ -19,7 +20,9 @@ type View struct {
 	Stale bool
 	AsOf  time.Time
 
+	replica  *Replica
 	table    *store.Table
+	journal  *journal.Journal
 	position *layout.Position // no newer than the table
 }
 
@@ -33,7 +36,7 @@ func (s *Set) View(task int32, leased func() bool, read func(*View) error) error
 		return ErrUnavailable
 	}
 	r.mu.RLock()
-	view := View{Stale: r.state != Running || !leased(), AsOf: r.asOf, table: r.table, position: r.at.Position}
+	view := View{Stale: r.state != Running || !leased(), AsOf: r.asOf, replica: r, table: r.table, journal: r.journal, position: r.at.Position}
 	r.mu.RUnlock()
 	if view.AsOf.IsZero() {
 		return ErrUnavailable
@@ -58,6 +61,22 @@ func (v *View) Get(key []byte) ([]byte, error) {
 // Arrived reports whether a message that the task has sent to a key is known to have been applied. If so, the view has all that it sent back.
 func (v *View) Arrived(key []byte, number int64) bool {
 	return v.position != nil && number <= v.position.Link(new(kafka.Hasher).Home(key, v.position.Tasks)).Confirmed
+}
+
+// Journal returns the task's journal, which has the entries of every row that was read before. Entries behind the
+// horizon have expired, and pages before the address whole may have been deleted.
+func (v *View) Journal() (_ *journal.Journal, horizon int64, whole journal.Address) {
+	v.Settle()
+	if p := v.replica.Checkpoint().Position; p != nil {
+		horizon, whole = p.Horizon, journal.PageStart(p.Swept)
+	}
+	return v.journal, horizon, whole
+}
+
+// Settle returns once the rows have all that has been read from the journal.
+func (v *View) Settle() {
+	v.replica.committing.RLock()
+	defer v.replica.committing.RUnlock()
 }
 
 // Rows returns, in key order, the first limit rows whose keys begin with prefix and are not below from.

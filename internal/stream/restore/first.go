@@ -111,9 +111,13 @@ func UpgradedPositions(client *kafka.Client, l *layout.Layout, freeze func([]*la
 	}
 	positions, err = checkedPositions(client, l)
 	for _, p := range positions {
-		if rules != nil && p.Format < layout.Format {
+		if p.Format == layout.Format {
+			continue
+		}
+		if rules != nil {
 			p.Remap(rules)
 		}
+		p.Migrating = l.Job.Migration != nil
 	}
 	return positions, err
 }

@@ -113,9 +113,13 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 				position, seen, at.PositionAt = r.Value, at.Deletions, r.Offset
 			case r.Key[0] == layout.StateSpace:
 				p.changes.Put(r.Key, r.Value)
-				if r.Value == nil {
-					at.Deletions++
+			case r.Key[0] == layout.PageSpace:
+				if err := p.loadPage(&r); err != nil {
+					return err
 				}
+			}
+			if r.Value == nil {
+				at.Deletions++
 			}
 			p.loaded++
 		}
@@ -134,6 +138,14 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 	}
 	at.StateNext, p.state.next = max(at.StateNext, chunk.Next), chunk.Next
 	return p.apply(at, chunk, p.state)
+}
+
+func (p *replay) loadPage(r *kafka.Record) error {
+	number, page, err := layout.ParsePage(r.Key, r.Value)
+	if err != nil {
+		return err
+	}
+	return p.replica.Journal().Apply(number, page)
 }
 
 // mayHaveMissedDeletions is true if the task has deleted more keys than the replay has seen, and so long

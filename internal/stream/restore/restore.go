@@ -63,7 +63,7 @@ type restorer struct {
 func Run(ctx context.Context, client *kafka.Client, o Options) error {
 	client = client.Fork(ctx)
 	defer client.Close()
-	if err := parallel.Each(o.Replicas, func(_ int, r *replica.Replica) error { return r.Open() }); err != nil {
+	if err := parallel.Each(o.Replicas, func(_ int, r *replica.Replica) error { return r.Open(o.Layout.Tasks()) }); err != nil {
 		return err
 	}
 	for {

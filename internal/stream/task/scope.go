@@ -23,6 +23,8 @@ type scope struct {
 	row, published  []byte // nil until SetRow
 	puts            []store.Row
 	emits           []emit
+	entries         []appended
+	horizon         int64
 	outgoing        outgoing
 	report, decline *jobapi.Rejection
 	counter         int   // or noCounter
@@ -45,6 +47,7 @@ func (s *scope) open(record *jobapi.Record, rowKey []byte) {
 	s.record, s.rowKey, s.memory = record, rowKey, s.memory[:0]
 	s.row, s.puts, s.emits, s.report, s.failure = nil, s.puts[:0], s.emits[:0], nil, nil
 	s.outgoing.record.Key, s.decline, s.counter = nil, nil, noCounter
+	s.entries, s.horizon = s.entries[:0], 0
 }
 
 // keep gives the task all that the job has done.
@@ -57,6 +60,7 @@ func (s *scope) keep() error {
 		t.changes.Put(put.Key, put.Value)
 		t.stateChanged = true
 	}
+	s.keepEntries()
 	for i := range s.emits {
 		s.emits[i].to.Add(&s.emits[i].record)
 	}

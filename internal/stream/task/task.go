@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/kafka/write"
@@ -34,6 +35,8 @@ type Task struct {
 	position     *layout.Position
 	lastStray    int // the index in position.Strays that was last used
 	changes      store.Changes
+	journal      *journal.Writer
+	migrated     []byte // the cell from which the migration goes on
 	out, sending *outboxes
 	owed         map[int32]int64 // the tasks that are to get a receipt, and when each sent its last message
 	tally        Tally
@@ -72,7 +75,7 @@ func (t *Tally) Add(other Tally) {
 // New returns a task that goes on from the position. It becomes the replica's writer.
 func New(l *layout.Layout, r *replica.Replica, position *layout.Position, mustCommit bool) *Task {
 	t := &Task{
-		ID: r.Task, layout: l, replica: r, position: position, touched: mustCommit,
+		ID: r.Task, layout: l, replica: r, position: position, touched: mustCommit, journal: r.Journal().Writer(),
 		out: newOutboxes(l, r.Task), sending: newOutboxes(l, r.Task),
 		outputEnd: position.OutputEnd, outputTip: r.Checkpoint().OutputNext,
 	}
@@ -114,7 +117,9 @@ func (t *Task) Push(chunk read.Chunk) {
 }
 
 // Due reports whether the task has records that a Worker could handle now.
-func (t *Task) Due() bool { return t.pending && (t.retryAt.IsZero() || time.Now().After(t.retryAt)) }
+func (t *Task) Due() bool {
+	return (t.pending || t.position.Migrating) && (t.retryAt.IsZero() || time.Now().After(t.retryAt))
+}
 
 // RetryAt is when a delayed record becomes due. It is zero if there is none.
 func (t *Task) RetryAt() time.Time { return t.retryAt }
@@ -126,7 +131,7 @@ func (t *Task) Behind() bool { return t.Due() || slices.ContainsFunc(t.sources, 
 func (t *Task) Touched() bool { return t.touched }
 
 // ChangeBytes is about the memory that the uncommitted changes fill.
-func (t *Task) ChangeBytes() int { return t.changes.Bytes() }
+func (t *Task) ChangeBytes() int { return t.changes.Bytes() + t.journal.Bytes() }
 
 // Tally counts the uncommitted records.
 func (t *Task) Tally() Tally { return t.tally }
@@ -174,8 +179,8 @@ func (t *Task) delay() {
 func (t *Task) WriteChanges() (err error) {
 	job, now := t.layout.Job, time.Now().UnixMilli()
 	t.writeReceipts(now)
-	if !t.stateChanged && !job.LatestOnly {
-		return nil
+	if err := t.sealJournal(); err != nil || (!t.stateChanged && !job.LatestOnly) {
+		return err
 	}
 	var (
 		rows      jobapi.Rows
@@ -253,7 +258,7 @@ func (t *Task) Committed() error {
 	at.Millis, at.Deletions = position.Millis, position.Deletions
 	t.outputTip++ // the commit's marker
 	t.touched, t.stateChanged, t.tally = false, false, Tally{}
-	err := t.replica.Apply(&t.changes, at, records)
+	err := t.replica.Commit(t.journal, &t.changes, at, records)
 	t.replica.CaughtUp(position)
 	return err
 }

@@ -52,6 +52,12 @@ func NewWorker(steps jobapi.Steps) *Worker {
 // The budget is the bytes that the round's workers may still write between them.
 func (w *Worker) Work(t *Task, budget *atomic.Int64) error {
 	w.scope.task, w.scope.now = t, time.Now().UnixMilli()
+	defer t.writePages(false)
+	if t.position.Migrating {
+		if err := t.migrate(); err != nil {
+			return err
+		}
+	}
 	for budget.Load() > 0 {
 		t.fill()
 		if len(t.waiting) == 0 {

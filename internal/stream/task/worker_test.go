@@ -78,7 +78,7 @@ func newRig(t *testing.T) *rig {
 	r.must(err)
 	t.Cleanup(func() { r.must(replicas.Close()) })
 	replicas.Keep([]int32{0}, nil)
-	r.must(replicas.Get(0).Open())
+	r.must(replicas.Get(0).Open(l.Tasks()))
 	r.task, r.worker = New(l, replicas.Get(0), l.FirstPosition(0), false), NewWorker(steps)
 	return r
 }

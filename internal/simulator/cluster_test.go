@@ -8,8 +8,10 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -23,10 +25,12 @@ type cluster struct {
 	// fetchBytes bounds what a fetch gets of one partition, so that a short log takes many fetches too.
 	fetchBytes int32
 
-	mu             sync.Mutex
-	idle           map[int32][]net.Conn // to kfake, by node id
-	compactedBelow map[place]int64
-	compactedNames map[[16]byte]string // by topic id
+	mu   sync.Mutex
+	idle map[int32][]net.Conn // to kfake, by node id
+	// joinsSince is when the first join came that no answer has followed, and lastJoin when the last one came.
+	joinsSince, lastJoin time.Time
+	compactedBelow       map[place]int64
+	compactedNames       map[[16]byte]string // by topic id
 }
 
 func newCluster(fetchBytes int32) (*cluster, error) {
@@ -63,11 +67,38 @@ func (c *cluster) serve(node int32, request kmsg.Request) kmsg.Response {
 		return c.coordinator.end(node, request)
 	case *kmsg.OffsetFetchRequest:
 		return c.coordinator.fetchOffsets(node, request)
+	case *kmsg.JoinGroupRequest:
+		return c.join(node, request)
 	case *kmsg.FetchRequest:
 		return c.fetch(node, request)
 	default:
 		return c.askFake(node, request)
 	}
+}
+
+// join holds a request back while a rebalance is overdue. Kafka counts the rebalance timeout from the first
+// join. kfake counts it from the last, so members that give up and join again would put the end off for ever.
+func (c *cluster) join(node int32, request *kmsg.JoinGroupRequest) kmsg.Response {
+	timeout := time.Duration(request.RebalanceTimeoutMillis) * time.Millisecond
+	c.mu.Lock()
+	overdue, end := !c.joinsSince.IsZero() && time.Since(c.joinsSince) > timeout, c.lastJoin.Add(timeout+time.Millisecond)
+	c.mu.Unlock()
+	if overdue {
+		time.Sleep(time.Until(end))
+	}
+	c.mu.Lock()
+	c.lastJoin = time.Now()
+	if c.joinsSince.IsZero() {
+		c.joinsSince = c.lastJoin
+	}
+	c.mu.Unlock()
+	answer := c.askFake(node, request)
+	if joined, ok := answer.(*kmsg.JoinGroupResponse); !ok || joined.ErrorCode != kerr.FencedInstanceID.Code {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.joinsSince = time.Time{}
+	}
+	return answer
 }
 
 func (c *cluster) fetch(node int32, request *kmsg.FetchRequest) kmsg.Response {

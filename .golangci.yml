@@ -196,9 +196,16 @@ linters:
         api:
           files: ["**/internal/api/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/reload, bankbalance/internal/job, bankbalance/internal/ledger, bankbalance/internal/stream]
+          allow:
+            - bankbalance/internal/decode
+            - bankbalance/internal/inspect
+            - bankbalance/internal/job
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/ledger
+            - bankbalance/internal/reload
+            - bankbalance/internal/stream
           deny:
-            - { pkg: bankbalance/, desc: the API reads through the engine }
+            - { pkg: bankbalance/, desc: the API reads state through the engine and topics through inspect }
         audit:
           files: ["**/internal/audit/*.go", "!$test"]
           list-mode: lax

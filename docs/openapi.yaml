@@ -252,6 +252,17 @@ paths:
         "200": { $ref: "#/components/responses/Owner" }
         <<: *problems
 
+  /v1/dead-letters:
+    get:
+      operationId: listDeadLetters
+      summary: The records that the job could not use, newest first
+      parameters: &refusedParameters
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 200, default: 50 } }
+        - { name: before, in: query, description: "Where the last page ended, as it stands in `next`.", schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Refused" }
+        <<: *problems
+
   /v1/status:
     get:
       operationId: getStatus
@@ -324,6 +335,33 @@ components:
               partition: { type: integer, minimum: 0, description: "Of the output topic; also the task's number." }
               owner: { type: string, description: The advertised HOST:PORT. }
               standbys: { type: array, items: { type: string } }
+    Refused:
+      description: A page of records, read from Kafka.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [topic, records, next]
+            properties:
+              topic: { type: string, description: The topic that holds them. }
+              next: { $ref: "#/components/schemas/Next" }
+              records:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [reason, detail, refused_at, topic, partition, offset, key, value, truncated]
+                  properties:
+                    reason: { type: string }
+                    detail: { type: string }
+                    refused_at: { type: string, format: date-time }
+                    topic: { type: string, description: "With partition and offset: where the job read the record." }
+                    partition: { type: integer }
+                    offset: { type: integer, format: int64 }
+                    key: { type: string, description: 'Bytes that are not UTF-8 are spelled \xNN, here and in value.' }
+                    value: { type: string, description: JSON text if the record has a schema and fits it. }
+                    truncated: { type: boolean, description: The key or the value is cut short. The limit for each is 4 KB. }
     Problem:
       description: The request is refused, or there is no such key.
       content:
@@ -397,6 +435,7 @@ components:
         instance: { type: string }
         address: { type: string }
         error: { type: string, description: Why it did not answer. }
+        kafka_error: { type: string, description: Why it cannot reach Kafka. }
         ready: { type: boolean }
         records: { type: integer, format: int64, description: The input records that it has committed since it started. }
         tasks: { type: array, items: { $ref: "#/components/schemas/Task" } }

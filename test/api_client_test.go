@@ -57,10 +57,17 @@ type answer struct {
 	DeadLetters       int `json:"dead_letters"`
 	Ready             bool
 	Instances         []instanceAnswer
+	Records           []refusedAnswer
+}
+
+type refusedAnswer struct {
+	Reason, Key, Value string
+	Truncated          bool
 }
 
 type instanceAnswer struct {
 	Address, Error string
+	KafkaError     string `json:"kafka_error"`
 	Tasks          []struct {
 		Task  int32
 		State string

@@ -107,6 +107,8 @@ func TestBadRequestsAreNamed(t *testing.T) {
 	for _, path := range []string{
 		"/v1/accounts?limit=0", "/v1/accounts?limit=1001", "/v1/accounts?limit=x", "/v1/accounts?after=%zz", "/v1/accounts/", "/v1/accounts/a/b",
 		"/v1/accounts/A/windows?from=yesterday", "/v1/accounts/A/sessions?from=2021-02-01&to=2021-01-01", "/v1/accounts/A/windows?limit=10001",
+		"/v1/accounts?limt=1", "/v1/accounts?task=0", "/v1/accounts?limit=1&limit=2", "/v1/accounts/A?date=2021-01-01", "/v1/accounts/A?name=B",
+		"/v1/accounts/A/owner?limit=1", "/v1/status?x", "/v1/dead-letters?limit=201", "/v1/dead-letters?before=x", "/v1/dead-letters?reason=x",
 	} {
 		c.wantProblem(path, http.StatusBadRequest, "bad_request")
 	}
@@ -229,10 +231,11 @@ func TestEveryDescribedPathIsServed(t *testing.T) {
 func TestNothingIsDeniedBeforeTheGroupIsJoined(t *testing.T) {
 	t.Parallel()
 	c := newJob(t).start("--bootstrap-server", testkit.FreeAddr(t)).caller()
-	if a := c.settled("/v1/status"); a.Ready || len(a.Instances) != 1 {
+	a := c.await("/v1/status", func(a answer) bool { return a.Instances[0].KafkaError != "" })
+	if a.Ready || len(a.Instances) != 1 || !strings.Contains(a.Instances[0].KafkaError, "refused") {
 		t.Errorf("without a broker the status is %v", a)
 	}
-	for _, path := range []string{"/readyz", "/v1/accounts", "/v1/accounts/A", "/v1/accounts/A/owner"} {
+	for _, path := range []string{"/readyz", "/v1/accounts", "/v1/accounts/A", "/v1/accounts/A/owner", "/v1/dead-letters"} {
 		if a, err := c.try(path); a.Code != "unavailable" {
 			t.Errorf("GET %s without a broker: %v %v", path, a, err)
 		}

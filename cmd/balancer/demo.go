@@ -52,7 +52,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			return run.Instance.HTTP.serveOn(ctx, listener, options)
+			return run.Instance.HTTP.serveOn(ctx, listener, options, nil)
 		},
 	})
 	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {

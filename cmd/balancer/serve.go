@@ -12,7 +12,9 @@ import (
 
 	"bankbalance/internal/api"
 	"bankbalance/internal/cli"
+	"bankbalance/internal/decode"
 	"bankbalance/internal/job"
+	"bankbalance/internal/kafka"
 	"bankbalance/internal/stream"
 )
 
@@ -32,10 +34,14 @@ func (i *instance) serve(ctx context.Context, options stream.Options) error {
 		return err
 	}
 	defer listener.Close()
-	return cli.UntilStopped(ctx, i.HTTP.serveOn(ctx, listener, options))
+	schemas, err := i.Registry.Open(i.Kafka, "")
+	if err != nil {
+		return err
+	}
+	return cli.UntilStopped(ctx, i.HTTP.serveOn(ctx, listener, options, schemas))
 }
 
-func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options stream.Options) error {
+func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options stream.Options, schemas *decode.Registry) error {
 	settings, serving, err := h.settings(listener)
 	if err != nil {
 		return err
@@ -52,6 +58,8 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
 	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)
+	settings.Kafka, settings.Registry = kafka.Connect(ctx, options.Kafka), schemas
+	defer settings.Kafka.Close()
 	server, err := api.New(settings)
 	if err != nil {
 		return err

@@ -14,16 +14,17 @@ import (
 type collection struct {
 	name     string // in the path, and of the list's array
 	keyField string
-	hasSpans bool
+	// routes are by what follows the key in the path.
+	routes map[string]keyRoute
 	// object turns a row as the job publishes it into a JSON object.
 	object func(published []byte) []byte
 }
 
 // collections are by the job's name.
 var collections = map[string]*collection{
-	"balance": {name: "accounts", keyField: "name", hasSpans: true, object: func(published []byte) []byte { return published }},
-	"count":   {name: "counts", keyField: "key", object: numberNamed("count")},
-	"sum":     {name: "sums", keyField: "key", object: numberNamed("sum")},
+	"balance": {name: "accounts", keyField: "name", routes: accountRoutes, object: func(published []byte) []byte { return published }},
+	"count":   {name: "counts", keyField: "key", routes: rowRoutes, object: numberNamed("count")},
+	"sum":     {name: "sums", keyField: "key", routes: rowRoutes, object: numberNamed("sum")},
 }
 
 // numberNamed is the object of a job that publishes a bare number.

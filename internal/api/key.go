@@ -1,39 +1,17 @@
 package api
 
-import (
-	"net/url"
-	"strings"
-
-	"bankbalance/internal/stream"
-)
+import "bankbalance/internal/stream"
 
 var notJoined = fail(unavailable, "this instance has not joined its group yet")
 
-// aboutKey serves the routes of one key. The route is the path from the key on.
-func (s *Server) aboutKey(q *question, route string) reply {
-	escaped, aspect, hasAspect := strings.Cut(route, "/")
-	name, _ := url.PathUnescape(escaped) // net/http has refused a path that cannot be unescaped
-	// Browsers resolve "." and ".." in a path, however they are spelled.
-	if escaped == "-" && q.query.Has(s.collection.keyField) {
-		name = q.query.Get(s.collection.keyField)
-	} else if name == "" {
-		return fail(badRequest, "the path lacks the %s", s.collection.keyField)
-	}
-	key := []byte(name)
-	task, err := s.engine.Home(key)
-	switch {
-	case err != nil:
-		return notJoined
-	case !hasAspect:
-		return s.consult(q, task, s.rowReader(key))
-	case aspect == "owner":
-		return s.owner(task)
-	case s.collection.hasSpans && (aspect == "windows" || aspect == "sessions"):
-		return s.spans(q, task, key, aspect)
-	default:
-		return fail(badRequest, "there is no such route; write a slash in the %s as %%2F", s.collection.keyField)
-	}
+// A home is a key with the task that keeps it.
+type home struct {
+	key  []byte
+	task int32
 }
+
+// row serves an account, or a count.
+func (s *Server) row(q *question, h home) reply { return s.consult(q, h.task, s.rowReader(h.key)) }
 
 func (s *Server) rowReader(key []byte) reader {
 	return func(v *stream.View) ([]byte, error) {
@@ -51,9 +29,9 @@ type ownership struct {
 	Standbys  []string `json:"standbys"`
 }
 
-func (s *Server) owner(task int32) reply {
-	placement := s.engine.Placement(task)
-	o := ownership{Partition: task, Owner: placement.Owner.Address}
+func (s *Server) owner(_ *question, h home) reply {
+	placement := s.engine.Placement(h.task)
+	o := ownership{Partition: h.task, Owner: placement.Owner.Address}
 	for _, m := range placement.Standbys {
 		o.Standbys = append(o.Standbys, m.Address)
 	}

@@ -102,7 +102,7 @@ func gather(ctx context.Context, tasks int32, n int, ask func(context.Context, i
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			part, err := decode[excerpt](ask(ctx, task))
+			part, err := decodeReply[excerpt](ask(ctx, task))
 			merging.Lock()
 			defer merging.Unlock()
 			all.add(&part, n)
@@ -112,8 +112,8 @@ func gather(ctx context.Context, tasks int32, n int, ask func(context.Context, i
 	return &all, askers.Wait()
 }
 
-// decode reads the body of a 200, and turns any other reply into an error.
-func decode[T any](r reply) (value T, err error) {
+// decodeReply reads the body of a 200, and turns any other reply into an error.
+func decodeReply[T any](r reply) (value T, err error) {
 	if r.status != http.StatusOK {
 		return value, r.problem()
 	}

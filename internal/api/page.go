@@ -6,7 +6,9 @@ import (
 	"net/http"
 )
 
-//go:embed page
+// The folder also holds the settings of the linter and the type check, which are not served.
+//
+//go:embed page/*.html page/*.css page/*.js page/*.svg
 var pageFiles embed.FS
 
 // pagePolicy lets the page load and call only this server, and makes the browser refuse any text that is used as markup.

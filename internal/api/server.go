@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 
+	"bankbalance/internal/decode"
+	"bankbalance/internal/kafka"
 	"bankbalance/internal/stream"
 )
 
@@ -21,6 +23,9 @@ type Options struct {
 	Group string
 	// Metrics answers /metrics.
 	Metrics http.Handler
+	// Kafka serves the status, the dead letters and the declined commands. Registry decodes those, and may be nil.
+	Kafka    *kafka.Client
+	Registry *decode.Registry
 
 	// Address is this instance's advertised HOST:PORT.
 	Address string
@@ -44,6 +49,10 @@ type Server struct {
 	metrics      http.Handler
 	guard        guard
 	peers        peers
+	kafka        *kafka.Client
+	registry     *decode.Registry
+	probe        probe
+	refusedTurns chan struct{}
 }
 
 // New returns a server. It may answer while the engine is not running.
@@ -52,6 +61,7 @@ func New(o Options) (*Server, error) {
 	return &Server{
 		engine: o.Engine, job: o.Job, collection: collections[o.Job.Name], spanSettings: spans,
 		address: o.Address, metrics: o.Metrics, guard: newGuard(o), peers: newPeers(o),
+		kafka: o.Kafka, registry: o.Registry, probe: probe{client: o.Kafka}, refusedTurns: make(chan struct{}, refusedAtOnce),
 	}, err
 }
 
@@ -110,19 +120,5 @@ func (s *Server) answer(header http.Header, r *http.Request, route string) reply
 			return notJoined
 		}
 	}
-	return s.route(q, route)
-}
-
-func (s *Server) route(q *question, route string) reply {
-	first, rest, hasKey := strings.Cut(route, "/")
-	switch {
-	case route == "status":
-		return s.status(q)
-	case s.collection == nil || first != s.collection.name:
-		return fail(noRoute, "the %s job has nothing at this path", s.job.Name)
-	case hasKey:
-		return s.aboutKey(q, rest)
-	default:
-		return s.list(q)
-	}
+	return s.dispatch(q, route)
 }

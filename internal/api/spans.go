@@ -49,6 +49,10 @@ type coverage struct {
 	KeptSince  *ledger.Time `json:"kept_since"`
 }
 
+func (s *Server) windows(q *question, h home) reply { return s.spans(q, h.task, h.key, "windows") }
+
+func (s *Server) sessions(q *question, h home) reply { return s.spans(q, h.task, h.key, "sessions") }
+
 // spans serves an account's "windows" or "sessions".
 func (s *Server) spans(q *question, task int32, account []byte, kind string) reply {
 	wanted, err := q.timeRange()

@@ -38,10 +38,12 @@ type instanceStatus struct {
 	Instance string `json:"instance"`
 	Address  string `json:"address"`
 	// Error says why the instance did not answer.
-	Error   string              `json:"error,omitzero"`
-	Ready   bool                `json:"ready"`
-	Records int64               `json:"records"`
-	Tasks   []stream.TaskStatus `json:"tasks"`
+	Error string `json:"error,omitzero"`
+	// KafkaError says why it cannot reach Kafka.
+	KafkaError string              `json:"kafka_error,omitzero"`
+	Ready      bool                `json:"ready"`
+	Records    int64               `json:"records"`
+	Tasks      []stream.TaskStatus `json:"tasks"`
 }
 
 // unknown is the state of a task whose instance did not answer.
@@ -65,14 +67,14 @@ func (s *Server) status(q *question) reply {
 }
 
 func (s *Server) ownStatus() instanceStatus {
-	own := s.engine.Status()
-	return instanceStatus{Instance: own.Instance, Address: s.address, Ready: own.Ready, Records: own.Records, Tasks: own.Tasks}
+	trouble, own := s.probe.trouble(), s.engine.Status()
+	return instanceStatus{Instance: own.Instance, Address: s.address, KafkaError: trouble, Ready: own.Ready, Records: own.Records, Tasks: own.Tasks}
 }
 
 func (s *Server) askEveryone(q *question) []instanceStatus {
+	own, members := s.ownStatus(), s.engine.Members()
 	ctx, cancel := context.WithTimeoutCause(q.ctx, statusPatience, errSilent)
 	defer cancel()
-	own, members := s.ownStatus(), s.engine.Members()
 	if !slices.ContainsFunc(members, func(m stream.Member) bool { return m.Instance == own.Instance }) {
 		return []instanceStatus{own}
 	}
@@ -88,7 +90,7 @@ func (s *Server) askEveryone(q *question) []instanceStatus {
 }
 
 func (s *Server) askStatus(ctx context.Context, m stream.Member, q *question) instanceStatus {
-	status, err := decode[instanceStatus](s.peers.ask(ctx, m, q))
+	status, err := decodeReply[instanceStatus](s.peers.ask(ctx, m, q))
 	if err == nil {
 		return status
 	}

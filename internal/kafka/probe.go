@@ -33,6 +33,9 @@ func (c *Client) probeBrokers() error {
 	return err
 }
 
+// Ping returns nil if a broker serves us just now.
+func (c *Client) Ping() error { return c.AnyBroker(checkServes) }
+
 // checkServes goes past ApiVersions, which needs no login.
 func checkServes(conn *sarama.Broker) error {
 	_, err := conn.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{}})

@@ -57,21 +57,33 @@ var workloads = map[string]func(book.Shape) (workload, error){
 		filter, err := job.Filter(job.FilterOptions{From: input, To: output, Where: "int(value) >= 10000"})
 		return workload{job: filter, book: book.NewFilter(shape)}, err
 	},
+	"reshape": func(shape book.Shape) (workload, error) {
+		filter, err := job.Filter(job.FilterOptions{From: input, To: output, Where: "int(value) >= 10000", Key: "value[:2]", Value: `"n" + value`})
+		return workload{job: filter, book: book.NewReshaper(shape)}, err
+	},
 	"count": func(shape book.Shape) (workload, error) {
 		count, err := job.Count(input, output, "string(int(value))", nil)
 		return workload{job: count, book: book.NewCount(shape), rows: counts}, err
 	},
 	"sum": func(shape book.Shape) (workload, error) {
-		sum, err := job.Sum(job.SumOptions{From: input, To: output, By: "string(int(value))", Of: "0.1 * 10"})
-		return workload{job: sum, book: book.NewCount(shape), rows: sums}, err
+		sum, err := job.Sum(job.SumOptions{From: input, To: output, By: "json.group", Of: "json.amount"})
+		return workload{job: sum, book: book.NewSum(shape), rows: sums}, err
 	},
 	"join": func(shape book.Shape) (workload, error) {
 		kind := []book.JoinType{book.Outer, book.Inner, book.Left}[shape.Seed%3]
-		join, err := job.Join(job.JoinOptions{
-			Left: input, Right: book.RightTopic(input), Output: output, Type: job.JoinType(kind), Value: `(left ?? "") + "-" + (right ?? "")`,
-		})
+		join, err := joinJob(job.JoinType(kind))
 		return workload{job: join, book: book.NewJoin(shape, kind)}, err
 	},
+	"lookup": func(shape book.Shape) (workload, error) {
+		lookup, err := joinJob(job.Lookup)
+		return workload{job: lookup, book: book.NewLookup(shape)}, err
+	},
+}
+
+func joinJob(kind job.JoinType) (stream.Job, error) {
+	return job.Join(job.JoinOptions{
+		Left: input, Right: book.RightTopic(input), Output: output, Type: kind, Value: `(left ?? "") + "-" + (right ?? "")`,
+	})
 }
 
 func balance(shape book.Shape, options job.BalanceOptions, spans *book.Spanner) workload {

@@ -129,6 +129,10 @@ func (s *simulation) run(total tally) {
 	// Wrong state on a disk shows in the results of more input. After that, so does wrong state in Kafka.
 	s.send(3 * keys)
 	s.checkSpans(s.settle())
+	if lookup, ok := s.work.book.(*book.Lookup); ok { // no result shows that a change of its table is in
+		time.Sleep(2 * s.options.TransactionTimeout)
+		lookup.TableHasArrived()
+	}
 	for _, m := range s.present() {
 		s.kill(m)
 		m.folder = s.newFolder()

@@ -2,6 +2,7 @@ package book_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -169,6 +170,73 @@ func join(kind book.JoinType) model {
 	}
 }
 
+func reshape(input []*kgo.Record) results {
+	r := filter(input)
+	passed := r.updates
+	r.updates = nil
+	for i, in := range passed {
+		r.update(in.Value[:2], append([]byte("n"), in.Value...))
+		r.updates[i].Headers, r.updates[i].Timestamp = in.Headers, in.Timestamp
+	}
+	return r
+}
+
+func sum(input []*kgo.Record) (r results) {
+	sums := map[string]*big.Rat{}
+	for _, in := range input {
+		var term struct {
+			Group  string
+			Amount json.Number
+		}
+		if json.Unmarshal(in.Value, &term) != nil {
+			r.refuse(in)
+			continue
+		}
+		total, _ := new(big.Rat).SetString(string(term.Amount))
+		sums[term.Group] = total.Add(total, cmp.Or(sums[term.Group], new(big.Rat)))
+		decimals, _ := total.FloatPrec()
+		r.update([]byte(term.Group), []byte(total.FloatString(decimals)))
+	}
+	return r
+}
+
+func lookup(input []*kgo.Record) (r results) {
+	table := map[string]string{}
+	for _, in := range input {
+		switch {
+		case in.Key == nil:
+			r.refuse(in)
+		case in.Topic == "in-right":
+			table[string(in.Key)] = string(in.Value)
+		default:
+			r.update(in.Key, []byte(string(in.Value)+"-"+table[string(in.Key)]))
+		}
+	}
+	return r
+}
+
+func TestLookupAuditWantsTheTableThatHasArrived(t *testing.T) {
+	b := book.NewLookup(messy)
+	before := draw(b, 100)
+	b.TableHasArrived()
+	after := draw(b, 100)
+	for _, in := range after {
+		in.Offset += 100
+	}
+	input := slices.Concat(before, after)
+	if err := new(lookup(input)).judge(b.Audit()); err != nil {
+		t.Fatal(err)
+	}
+	blind := rewritten(lookup, input, func(in *kgo.Record) {
+		if in.Topic == "in-right" && in.Key != nil {
+			in.Value = nil
+		}
+	})
+	if blind.judge(b.Audit()) == nil {
+		t.Error("a table that stays empty passes")
+	}
+}
+
 // forgeries each spoil the results at a place i, which lies within both lists.
 var forgeries = map[string]func(r *results, i int){
 	"a lost update":      (*results).lose,
@@ -192,6 +260,9 @@ func TestAuditsPassRightResultsAndNoForgery(t *testing.T) {
 	}{
 		"balance":    {book.NewBank(messy), balances},
 		"filter":     {book.NewFilter(messy), filter},
+		"reshape":    {book.NewReshaper(messy), reshape},
+		"sum":        {book.NewSum(messy), sum},
+		"lookup":     {book.NewLookup(messy), lookup},
 		"count":      {book.NewCount(messy), count},
 		"inner join": {book.NewJoin(messy, book.Inner), join(book.Inner)},
 		"left join":  {book.NewJoin(messy, book.Left), join(book.Left)},

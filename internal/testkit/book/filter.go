@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/maphash"
-	"slices"
+	"maps"
 	"strconv"
 	"time"
 
@@ -15,13 +15,24 @@ import (
 // more must pass, which is three in five. A bad record's value is no number.
 type Filter struct {
 	source
-	seed    maphash.Seed
-	passing [][]uint64 // the digests of each partition's records that pass
+	seed     maphash.Seed
+	passing  map[route][]uint64 // the digests of the records that pass
+	reshapes bool
 }
+
+// A route leads from a partition of the input to one of the output. Records keep their order on it.
+type route struct{ from, to int32 }
 
 // NewFilter starts an empty book of records to filter.
 func NewFilter(shape Shape) *Filter {
-	return &Filter{newSource(shape), maphash.MakeSeed(), make([][]uint64, shape.Partitions)}
+	return &Filter{source: newSource(shape), seed: maphash.MakeSeed(), passing: map[route][]uint64{}}
+}
+
+// NewReshaper is NewFilter for a filter whose results have the value's first two digits as their key, and "n" before the value.
+func NewReshaper(shape Shape) *Filter {
+	f := NewFilter(shape)
+	f.reshapes = true
+	return f
 }
 
 // Next implements Book.
@@ -34,7 +45,13 @@ func (f *Filter) Next() *kgo.Record {
 		return f.write(key, strconv.AppendInt(nil, f.random.Int64N(10_000), 10))
 	}
 	record := f.Decoy()
-	f.passing[record.Partition] = append(f.passing[record.Partition], f.digest(record))
+	result := *record
+	if f.reshapes {
+		result.Key, result.Value = record.Value[:2], append([]byte("n"), record.Value...)
+		result.Partition = f.home(&result)
+	}
+	way := route{record.Partition, result.Partition}
+	f.passing[way] = append(f.passing[way], f.digest(&result))
 	return record
 }
 
@@ -78,28 +95,31 @@ func (f *Filter) digest(record *kgo.Record) uint64 {
 type filterAudit struct {
 	deadLetters
 	filter  *Filter
-	pending [][]uint64
+	pending map[route][]uint64
 }
 
 // Audit implements Book.
 func (f *Filter) Audit() Audit {
-	return &filterAudit{newDeadLetters(f.bad, nil), f, slices.Clone(f.passing)}
+	return &filterAudit{newDeadLetters(f.bad, nil), f, maps.Clone(f.passing)}
 }
 
 func (a *filterAudit) Update(record *kgo.Record) error {
-	pending := &a.pending[record.Partition]
-	if len(*pending) == 0 || (*pending)[0] != a.filter.digest(record) {
-		return fmt.Errorf("%q: %q at offset %d is not partition %d's next record that passes, as it was sent",
-			record.Key, record.Value, record.Offset, record.Partition)
+	digest := a.filter.digest(record)
+	for from := range int32(a.filter.Partitions) {
+		way := route{from, record.Partition}
+		if pending := a.pending[way]; len(pending) > 0 && pending[0] == digest {
+			a.pending[way] = pending[1:]
+			return nil
+		}
 	}
-	*pending = (*pending)[1:]
-	return nil
+	return fmt.Errorf("%q: %q at offset %d is not partition %d's next record that passes, as it was sent",
+		record.Key, record.Value, record.Offset, record.Partition)
 }
 
 func (a *filterAudit) Complete() error {
-	for partition, pending := range a.pending {
+	for way, pending := range a.pending {
 		if len(pending) > 0 {
-			return fmt.Errorf("partition %d lacks %d records", partition, len(pending))
+			return fmt.Errorf("partition %d lacks %d records", way.to, len(pending))
 		}
 	}
 	return a.deadLetters.Complete()

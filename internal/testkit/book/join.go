@@ -48,8 +48,9 @@ func sideText(value int) string {
 // A bad record has no key.
 type Join struct {
 	source
-	kind     JoinType
-	versions [][2][]int // each key's values on each side, starting with none
+	kind      JoinType
+	versions  [][2][]int // each key's values on each side, starting with none
+	keepsLeft bool       // the left side has no deletes
 }
 
 // RightTopic names the right side of a join, after its left.
@@ -57,7 +58,7 @@ func RightTopic(leftTopic string) string { return leftTopic + "-right" }
 
 // NewJoin starts an empty book of two tables. The shape's topic is the left one.
 func NewJoin(shape Shape, kind JoinType) *Join {
-	j := &Join{newSource(shape), kind, make([][2][]int, shape.Keys)}
+	j := &Join{source: newSource(shape), kind: kind, versions: make([][2][]int, shape.Keys)}
 	for key := range j.versions {
 		j.versions[key] = [2][]int{{0}, {0}}
 	}
@@ -85,7 +86,7 @@ func (j *Join) Next() *kgo.Record {
 		record.Key = nil
 		return j.spoil(record)
 	}
-	if versions[len(versions)-1] != 0 && j.oneIn(20) {
+	if versions[len(versions)-1] != 0 && j.oneIn(20) && (side == right || !j.keepsLeft) {
 		value = 0
 	}
 	j.versions[key][side] = append(versions, value)

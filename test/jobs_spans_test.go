@@ -54,3 +54,20 @@ func TestWindowsMayBeTurnedOnButNotResized(t *testing.T) {
 	a.start("--window", "2h").wantHalt(`--window "1h"`, "--group")
 	a.start("--window", "60m/1h").awaitSpans("/windows", whole...)
 }
+
+func TestADayIsLocalInATimeZone(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.payAt("03-27T22:59", "1")
+	j.payAt("03-27T23:00", "2")
+	j.payAt("03-28T21:59", "4")
+	j.payAt("03-28T22:00", "8")
+	first, short := spanJSON("03-26T23:00", "03-27T23:00", 1, "1", "1", "0"), spanJSON("03-27T23:00", "03-28T22:00", 2, "6", "6", "0")
+	a := j.start("--window", "1d", "--time-zone", "Europe/Berlin")
+	a.awaitSpans("/windows", "["+first+","+short+","+spanJSON("03-28T22:00", "03-29T22:00", 1, "8", "8", "0")+"]")
+	a.awaitSpans("/windows?limit=1", "["+first+"]", "from=2021-03-28T21%3A59%3A59.999Z")
+	a.Stop()
+	a.start("--time-zone", "Asia/Seoul").wantHalt(`--time-zone "Europe/Berlin"`)
+	a.start("--time-zone", "UTC").wantHalt(`--window "1d[Europe/Berlin]"`)
+	a.start("--window", "1d[Europe/Berlin]").awaitSpans("/windows?from=2021-03-28&limit=1", "["+short+"]")
+}

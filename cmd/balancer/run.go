@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"bankbalance/internal/job"
 	"bankbalance/internal/ledger"
@@ -26,6 +28,7 @@ type runCommand struct {
 	HistoryRetention ledger.Duration `placeholder:"TIME" help:"How long to keep the history and the ids, by the transactions' own times (default: for ever). A payment with an id that is older is a dead letter."`
 
 	Window          ledger.Windows  `placeholder:"SIZE[/HOP]" help:"Keep each account's windows: tumbling, as 1h, or hopping, as 1h/15m."`
+	TimeZone        ledger.Zone     `placeholder:"ZONE" help:"The zone whose clocks the windows follow, such as Europe/Berlin, so that 1d is a local day (default: UTC)."`
 	SessionGap      ledger.Duration `placeholder:"TIME" help:"Keep each account's sessions, which end at a pause longer than this."`
 	WindowRetention ledger.Duration `default:"30d" placeholder:"TIME" help:"How long to keep windows and sessions, by each account's own times (default: ${default})."`
 
@@ -41,11 +44,20 @@ Examples:
   balancer run --input-topic payments --map name=json.account_id --map 'amount=json.cents / 100'
   balancer run --emit latest
   balancer run --window 1h --session-gap 10m
+  balancer run --window 1d --time-zone Europe/Berlin
   balancer run --state-dir state2 --listen 127.0.0.1:8081 --standbys 1
   balancer run --group my-streams-app --adopt`
 }
 
+func (c *runCommand) Validate() error {
+	if c.TimeZone.String() != "" && c.Window.Size == 0 {
+		return errors.New("--time-zone only says where windows begin, so it needs --window")
+	}
+	return nil
+}
+
 func (c *runCommand) Run(ctx context.Context) error {
+	c.Window.Zone = cmp.Or(c.TimeZone, c.Window.Zone)
 	mapper, err := c.Mapping.mapper(registries(c.Instance.Registry, c.Instance.Kafka))
 	if err != nil {
 		return err

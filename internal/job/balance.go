@@ -34,6 +34,7 @@ func Balance(o BalanceOptions) jobapi.Job {
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
 		NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper, Migration: &receipts,
 		Settings: []jobapi.Setting{
+			{Name: "time-zone", Value: o.Windows.Zone.String(), Optional: true},
 			{Name: "window", Value: o.Windows.String(), Optional: true},
 			{Name: "session-gap", Value: o.SessionGap.String(), Optional: true},
 		},

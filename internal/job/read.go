@@ -91,7 +91,10 @@ func (k *spanKeeper) lastMoment(s *ledger.Span) ledger.Time {
 	if k.gap > 0 {
 		return s.End
 	}
-	return s.Start + ledger.Time(k.windows.Size) - 1
+	if s.End < ledger.MaxTime {
+		return s.End - 1
+	}
+	return s.Start + ledger.Time(k.windows.Size) - 1 // its End has been cut short
 }
 
 // readHead reads the balance first, so that a commit in between cannot look like a missed transaction.

@@ -10,7 +10,7 @@ import (
 // A Duration is a length of time in milliseconds. It has Time's unit, so the two add up.
 type Duration int64
 
-// Day is 24 hours: windows know no time zones.
+// Day is 24 hours.
 const Day Duration = 24 * 60 * 60 * 1000
 
 const maxDays = 36_500

@@ -24,6 +24,7 @@ type generateCommand struct {
 	Accounts generate.Accounts `default:"naver,kakao,line" placeholder:"NAMES|N" help:"The accounts that take turns: names separated by commas, or how many (default: ${default})."`
 	Rate     float64           `default:"10" help:"Records a second; 0 is unlimited."`
 	Count    int64             `placeholder:"N" help:"Stop after this many records; 0 is never."`
+	Commands float64           `placeholder:"SHARE" help:"The share of records, from 0 to 1, that are transfers, holds, captures, releases and withdrawals."`
 	Seed     *uint64           `placeholder:"N" help:"Gives the same amounts on every run."`
 	Listen   string            `placeholder:"HOST:PORT" help:"Serve Prometheus metrics at /metrics on this address."`
 }
@@ -36,6 +37,7 @@ Examples:
 
   producer generate --accounts alice,bob --rate 2
   producer generate --accounts 10000 --rate 0 --count 5000000 --seed 1
+  producer generate --accounts 100 --commands 0.5
   producer generate --listen 127.0.0.1:8081`
 }
 
@@ -44,6 +46,8 @@ func (c *generateCommand) Validate() error {
 	switch {
 	case c.Rate != 0 && !(c.Rate >= slowestRate):
 		return fmt.Errorf("--rate is %v, but must be 0 or at least %f", c.Rate, slowestRate)
+	case !(c.Commands >= 0 && c.Commands <= 1):
+		return fmt.Errorf("--commands is %v, but must be from 0 to 1", c.Commands)
 	case c.Count < 0:
 		return fmt.Errorf("--count is %d, but must not be negative", c.Count)
 	}
@@ -86,7 +90,7 @@ func (c *generateCommand) stopped(sent int64) error {
 }
 
 func (c *generateCommand) plan() generate.Plan {
-	plan := generate.Plan{Accounts: c.Accounts, Rate: c.Rate, Count: c.Count, Seed: rand.Uint64()}
+	plan := generate.Plan{Accounts: c.Accounts, Rate: c.Rate, Count: c.Count, Commands: c.Commands, Seed: rand.Uint64()}
 	if c.Seed != nil {
 		plan.Seed = *c.Seed
 	}

@@ -26,21 +26,27 @@ type Plan struct {
 	Rate     float64 // records a second; 0 is unlimited
 	Count    int64   // 0 is unlimited
 	Seed     uint64  // the same seed gives the same amounts
+	Commands float64 // the share of records, from 0 to 1, that are commands
 }
 
-// Run sends a whole amount from 0 to 99 and the present time to each account in turn.
+// Run sends a whole amount from 0 to 99 and the present time to each account in turn, or now and then a command.
 // It returns nil at the plan's count, and ctx's error if that ends first.
 func Run(ctx context.Context, plan Plan, to Sender) error {
 	random := rand.New(rand.NewPCG(plan.Seed, 0))
 	pace := pacer{rate: plan.Rate, start: time.Now()}
+	teller := newTeller(plan.Accounts, random)
 	var transaction ledger.Transaction
-	var value []byte
+	var name, value []byte
 	for n := int64(0); plan.Count == 0 || n < plan.Count; n++ {
 		if err := pace.wait(ctx); err != nil {
 			return err
 		}
-		transaction.Account = plan.Accounts.appendName(transaction.Account[:0], n)
-		transaction.Amount = ledger.WholeAmount(random.Int64N(100))
+		if plan.Commands > 0 && random.Float64() < plan.Commands {
+			transaction = teller.command(n)
+		} else {
+			name = plan.Accounts.appendName(name[:0], n)
+			transaction = ledger.Transaction{Account: name, Amount: ledger.WholeAmount(random.Int64N(100))}
+		}
 		transaction.Time = ledger.Time(time.Now().UnixMilli())
 		value = transaction.AppendJSON(value[:0])
 		if err := to.Send(ctx, transaction.Account, value); err != nil {

@@ -15,6 +15,8 @@ type sent struct {
 	Name   string
 	Amount int
 	Time   time.Time
+
+	ID, Command, To, Of string
 }
 
 type recorder struct {
@@ -110,5 +112,26 @@ func TestAccountsAreNamesOrANumber(t *testing.T) {
 		if new(Accounts).UnmarshalText([]byte(bad)) == nil {
 			t.Errorf("%.20q was accepted", bad)
 		}
+	}
+}
+
+func TestAShareOfRecordsAreCommandsThatFitTogether(t *testing.T) {
+	commands, ids := map[string]int{}, map[string]sent{}
+	for range 2 { // a second run with the same seed must not repeat an id
+		for _, s := range generated(t, Plan{Count: 2000, Commands: 0.5}, nil) {
+			commands[s.Command]++
+			_, repeated := ids[s.ID]
+			settles := ids[s.Of].Command == "hold" && ids[s.Of].Name == s.Name
+			if s.Command != "" && (s.ID == "" || repeated || s.To == s.Name || settles != (s.Amount == 0)) {
+				t.Fatalf("%+v does not fit", s)
+			}
+			if s.Command != "" {
+				ids[s.ID] = s
+				delete(ids, s.Of)
+			}
+		}
+	}
+	if len(commands) != 6 || commands[""] < 1800 || commands[""] > 2200 {
+		t.Errorf("the mix is %v", commands)
 	}
 }

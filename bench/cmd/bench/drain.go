@@ -10,13 +10,18 @@ import (
 
 // drain times a backlog.
 func drain(ctx context.Context, t *trial) (sample, error) {
+	return t.drainBy(ctx, func() (float64, error) { return t.drained(ctx) })
+}
+
+// drainBy times a backlog, of which progress gives the share that is done.
+func (t *trial) drainBy(ctx context.Context, progress func() (float64, error)) (sample, error) {
 	if err := t.useBacklog(ctx); err != nil {
 		return sample{}, err
 	}
 	if err := t.startInstances(ctx); err != nil {
 		return sample{}, err
 	}
-	got, err := t.watch(ctx, func() (float64, error) { return t.drained(ctx) })
+	got, err := t.watch(ctx, progress)
 	if err != nil {
 		return got, err
 	}

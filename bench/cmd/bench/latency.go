@@ -13,8 +13,23 @@ import (
 	"bankbalance/bench/internal/rig"
 )
 
-// latency times each record from its send to its committed update, after a warm-up of half the duration.
+// latency times each record from its send to its committed update.
 func latency(ctx context.Context, t *trial) (sample, error) {
+	return t.timeUpdates(ctx, func(from time.Time) timer {
+		return &stopwatch{from: from, sent: map[string][]time.Time{}, seen: map[string]int{}}
+	})
+}
+
+// A timer pairs records with their updates. Goroutines share it.
+type timer interface {
+	start(record *kgo.Record)
+	stop(update *kgo.Record)
+	// result fails while an update is yet to be seen.
+	result() ([]time.Duration, error)
+}
+
+// timeUpdates sends at a steady rate, and times the records that follow a warm-up of half the duration.
+func (t *trial) timeUpdates(ctx context.Context, newTimer func(from time.Time) timer) (sample, error) {
 	const perSecond = 5000
 	if err := t.startWarm(ctx); err != nil {
 		return sample{}, err
@@ -24,21 +39,35 @@ func latency(ctx context.Context, t *trial) (sample, error) {
 		return sample{}, err
 	}
 	defer reader.Close()
-	watch := stopwatch{from: time.Now().Add(t.duration / 2), sent: map[string][]time.Time{}, seen: map[string]int{}}
-	go watch.read(ctx, reader)
+	from := time.Now().Add(t.duration / 2)
+	watch := newTimer(from)
+	go func() {
+		for fetches := reader.PollFetches(ctx); !fetches.IsClientClosed() && ctx.Err() == nil; fetches = reader.PollFetches(ctx) {
+			fetches.EachRecord(watch.stop)
+		}
+	}()
 
 	feed := t.run.Feed
-	sending, cancel := context.WithDeadline(ctx, watch.from.Add(t.duration))
+	sending, cancel := context.WithDeadline(ctx, from.Add(t.duration))
 	defer cancel()
-	rig.Pace(sending, perSecond, func() { feed.Send(ctx, watch.start(feed.Book.Next())) })
+	rig.Pace(sending, perSecond, func() {
+		record := feed.Book.Next()
+		watch.start(record)
+		feed.Send(ctx, record)
+	})
 	if err := errors.Join(feed.Flush(ctx), t.check(ctx)); err != nil {
 		return sample{}, err
 	}
-	if err := rig.Until(ctx, watch.allSeen); err != nil {
+	var waits []time.Duration
+	err = rig.Until(ctx, func() (err error) {
+		waits, err = watch.result()
+		return err
+	})
+	if err != nil {
 		return sample{}, err
 	}
-	slices.Sort(watch.waits)
-	quantile := func(q float64) float64 { return watch.waits[int(q*float64(len(watch.waits)-1))].Seconds() * 1000 }
+	slices.Sort(waits)
+	quantile := func(q float64) float64 { return waits[int(q*float64(len(waits)-1))].Seconds() * 1000 }
 	return sample{Figures: figures{medianLatency: quantile(0.5), tailLatency: quantile(0.99)}}, nil
 }
 
@@ -54,18 +83,11 @@ type stopwatch struct {
 	waits   []time.Duration
 }
 
-func (s *stopwatch) start(record *kgo.Record) *kgo.Record {
+func (s *stopwatch) start(record *kgo.Record) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.sent[string(record.Key)] = append(s.sent[string(record.Key)], time.Now())
 	s.pending++
-	return record
-}
-
-func (s *stopwatch) read(ctx context.Context, reader *kgo.Client) {
-	for fetches := reader.PollFetches(ctx); !fetches.IsClientClosed() && ctx.Err() == nil; fetches = reader.PollFetches(ctx) {
-		fetches.EachRecord(s.stop)
-	}
 }
 
 func (s *stopwatch) stop(update *kgo.Record) {
@@ -81,11 +103,11 @@ func (s *stopwatch) stop(update *kgo.Record) {
 	}
 }
 
-func (s *stopwatch) allSeen() error {
+func (s *stopwatch) result() ([]time.Duration, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.pending > 0 || len(s.waits) == 0 {
-		return fmt.Errorf("%d updates are timed, and %d not seen", len(s.waits), s.pending)
+		return nil, fmt.Errorf("%d updates are timed, and %d not seen", len(s.waits), s.pending)
 	}
-	return nil
+	return s.waits, nil
 }

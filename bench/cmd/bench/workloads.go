@@ -87,6 +87,12 @@ var workloads = withDefaults([]workload{
 	events("avro", "Avro events", book.AvroEvents),
 	events("protobuf", "Protobuf events", book.ProtobufEvents),
 
+	transfers("random-transfers", "Random transfers", book.Transfers, 6),
+	transfers("hot-account", "Transfers, half to one account", book.HotTransfers, 0),
+	{set: "transfers", name: "credit-latency", title: "From a transfer to its credit, at 5,000/s", trial: creditLatency, duration: 10 * time.Second,
+		job: rig.Job{Commands: book.Transfers}, goals: []goal{{medianLatency, 0}, {tailLatency, 0}},
+		peer: peer{topology: "transfers", settings: []string{"commit.interval.ms=10", "poll.ms=10", "producer.linger.ms=0"}}},
+
 	{set: "jobs", name: "filter", title: "Filter", input: input{records: 10 * million}, goals: rateFloor(3),
 		job: rig.Job{Command: rig.Filter, Flags: []string{"--where", "len(value) >= 5"}}, peer: peer{topology: "filter"}},
 	{set: "jobs", name: "count", title: "Word count", input: input{records: 3 * million}, goals: rateFloor(4), repartitions: true,
@@ -131,6 +137,7 @@ func withDefaults(all []workload) []workload {
 		w := &all[i]
 		w.job.Command = cmp.Or(w.job.Command, rig.Balance)
 		w.input.command, w.input.Events, w.input.Seed = w.job.Command, w.job.Events, 1
+		w.input.Commands = w.job.Commands
 		w.input.Keys, w.input.Partitions = cmp.Or(w.input.Keys, usualAccounts), cmp.Or(w.input.Partitions, 4)
 		w.instances = cmp.Or(w.instances, 1)
 		w.peer.name, w.peer.topology = cmp.Or(w.peer.name, kafkaStreams), cmp.Or(w.peer.topology, "balance")

@@ -23,7 +23,7 @@ func (r *Run) Check(ctx context.Context, addresses []string, stop func()) error 
 	if r.job.Latest {
 		bank.AllowSkips()
 	}
-	reader, err := r.Feed.cluster.NewReader(r.Output, r.deadLetters())
+	reader, err := r.Feed.cluster.NewReader(append(r.letterTopics(), r.Output)...)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package rig
 
-import "bankbalance/internal/testkit/book"
+import (
+	"strconv"
+
+	"bankbalance/internal/testkit/book"
+)
 
 // A Command is a subcommand of the balancer that runs a job.
 type Command string
@@ -15,12 +19,13 @@ const (
 
 // A Job is work for a program, and says how its results are checked.
 type Job struct {
-	Command Command
-	Flags   []string      // the balancer's, beyond those that the other fields imply
-	Latest  bool          // Balance may skip updates
-	Spans   *book.Spanner // the windows or sessions that Flags turn on
-	Join    book.JoinType
-	Events  book.EventFormat // Balance reads a payment system's events
+	Command  Command
+	Flags    []string      // the balancer's, beyond those that the other fields imply
+	Latest   bool          // Balance may skip updates
+	Spans    *book.Spanner // the windows or sessions that Flags turn on
+	Join     book.JoinType
+	Commands book.Mix         // Balance gets commands
+	Events   book.EventFormat // Balance reads a payment system's events
 }
 
 func (j Job) newBook(shape book.Shape) book.Book {
@@ -32,7 +37,10 @@ func (j Job) newBook(shape book.Shape) book.Book {
 	case Join:
 		return book.NewJoin(shape, j.Join)
 	default:
-		shape.Events = j.Events
+		shape.Events, shape.Commands = j.Events, j.Commands
+		if j.Commands != "" {
+			return book.NewTeller(shape)
+		}
 		return book.NewBank(shape)
 	}
 }
@@ -63,6 +71,7 @@ func (r *Run) PeerEnv(topology string, i Instance) []string {
 	return []string{
 		"JOB=" + topology, "BROKERS=" + i.Brokers, "GROUP=" + r.Group, "STATE=" + i.StateDir, "LISTEN=" + i.Listen,
 		"IN=" + r.Feed.Topic, "RIGHT=" + book.RightTopic(r.Feed.Topic), "OUT=" + r.Output,
+		"PARTITIONS=" + strconv.Itoa(r.Feed.Book.Topics()[r.Feed.Topic]),
 		"EMIT=" + r.job.emit(), "JOIN=" + string(r.job.Join), "EVENTS=" + string(r.job.Events),
 	}
 }

@@ -29,12 +29,23 @@ func (f *Feed) NewRun(ctx context.Context, job Job) (*Run, error) {
 		settings = nil
 	}
 	partitions := f.Book.Topics()[f.Topic]
-	return r, errors.Join(
-		f.cluster.CreateTopic(ctx, r.Output, partitions, settings),
-		f.cluster.CreateTopic(ctx, r.deadLetters(), partitions, map[string]*string{"retention.ms": new("-1")}))
+	err := f.cluster.CreateTopic(ctx, r.Output, partitions, settings)
+	for _, topic := range r.letterTopics() {
+		err = errors.Join(err, f.cluster.CreateTopic(ctx, topic, partitions, map[string]*string{"retention.ms": new("-1")}))
+	}
+	return r, err
 }
 
-func (r *Run) deadLetters() string { return r.Group + "-dead-letters" }
+// Declined names the topic of declined commands.
+func (r *Run) Declined() string { return r.Group + "-declined" }
+
+// letterTopics lists the topics of the records that do not count.
+func (r *Run) letterTopics() []string {
+	if r.job.Commands != "" {
+		return []string{r.Group + "-dead-letters", r.Declined()}
+	}
+	return []string{r.Group + "-dead-letters"}
+}
 
 // Close deletes the output, and the topics that the program made.
 func (r *Run) Close(ctx context.Context) error { return r.Feed.cluster.DeleteTopics(ctx, r.Group) }

@@ -14,8 +14,16 @@ final class Balance {
         return new byte[NUMBER_BYTES];
     }
 
+    static long cents(byte[] state) {
+        return ByteBuffer.wrap(state).getLong(Long.BYTES);
+    }
+
+    static byte[] add(byte[] state, long cents, long millis) {
+        return add(state, cents, millis, state.length).array();
+    }
+
     static byte[] add(byte[] state, Transaction transaction) {
-        return add(state, transaction.cents(), transaction.millis(), state.length).array();
+        return add(state, transaction.cents(), transaction.millis());
     }
 
     static byte[] add(byte[] state, Event event) {

@@ -36,6 +36,7 @@ final class Jobs {
                     .repartition(Repartitioned.with(Serdes.Bytes(), Transaction.SERDE)));
             case "screened" -> screened(builder.stream(IN, FROM_JSON));
             case "events" -> events(builder, System.getenv("EVENTS"));
+            case "transfers" -> Transfers.define(builder);
             case "windows" -> windows(builder);
             case "filter" -> builder.stream(IN, FROM_BYTES).filter((key, value) -> value.length >= 5).to(OUT, TO_BYTES);
             case "count" -> count(builder);

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	jobNames   = flag.String("jobs", "balance,filter,count,join,windows,sessions", "the jobs, separated by commas")
+	jobNames   = flag.String("jobs", "balance,commands,filter,count,join,windows,sessions", "the jobs, separated by commas")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
 	seeds      = flag.Uint64("seeds", 1, "seeds for each job")
 	faultCount = flag.Int("faults", 5, "faults for each seed")
@@ -39,6 +39,8 @@ func job(t *testing.T, name string, seed uint64) rig.Job {
 	switch name {
 	case "balance":
 		return rig.Job{Command: rig.Balance}
+	case "commands":
+		return rig.Job{Command: rig.Balance, Commands: book.AllCommands}
 	case "filter":
 		return rig.Job{Command: rig.Filter, Flags: []string{"--where", "int(value) >= 10000"}}
 	case "count":

@@ -82,7 +82,7 @@ func sendTransactions(ctx context.Context, config kafka.Config, topic string) er
 	if err != nil {
 		return err
 	}
-	err = generate.Run(ctx, generate.Plan{Rate: generate.DefaultRate, Seed: rand.Uint64()}, producer)
+	err = generate.Run(ctx, generate.Plan{Rate: generate.DefaultRate, Commands: 0.25, Seed: rand.Uint64()}, producer)
 	return errors.Join(err, producer.Close(ctx))
 }
 

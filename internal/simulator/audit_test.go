@@ -21,7 +21,7 @@ func (s *simulation) settle() book.Audit {
 	if s.work.skips {
 		audit.(*book.BankAudit).AllowSkips()
 	}
-	updates, letters := 0, 0
+	updates, letters, declined := 0, 0, 0
 	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
 		s.wantAllRunning()
 		s.readResults()
@@ -30,6 +30,9 @@ func (s *simulation) settle() book.Audit {
 		}
 		for ; letters < len(s.deadLetters.records); letters++ {
 			s.wantRight(audit.DeadLetter(s.deadLetters.records[letters]))
+		}
+		for ; declined < len(s.declined.records); declined++ {
+			s.wantRight(audit.DeadLetter(s.declined.records[declined]))
 		}
 		missing := cmp.Or(audit.Complete(), s.unready())
 		if missing == nil {
@@ -52,6 +55,7 @@ func (s *simulation) wantRight(err error) {
 func (s *simulation) readResults() {
 	s.must(s.updates.catchUp(s.cluster))
 	s.must(s.deadLetters.catchUp(s.cluster))
+	s.must(s.declined.catchUp(s.cluster))
 }
 
 func (s *simulation) unready() error {

@@ -40,6 +40,12 @@ var (
 
 var workloads = map[string]func(book.Shape) (workload, error){
 	"balance": func(shape book.Shape) (workload, error) { return balance(shape, job.BalanceOptions{}, nil), nil },
+	"commands": func(shape book.Shape) (workload, error) {
+		work := balance(shape, job.BalanceOptions{}, nil)
+		shape.Commands = book.AllCommands
+		work.book = book.NewTeller(shape)
+		return work, nil
+	},
 	"latest": func(shape book.Shape) (workload, error) {
 		shape.Messy = false
 		return balance(shape, job.BalanceOptions{LatestOnly: true}, nil), nil

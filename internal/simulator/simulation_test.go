@@ -68,8 +68,8 @@ type simulation struct {
 	strangers int  // transactional ids given out
 	started   bool // the job has been ready
 
-	updates, deadLetters *reader
-	answers              []answer
+	updates, deadLetters, declined *reader
+	answers                        []answer
 }
 
 const keys = 30
@@ -78,7 +78,7 @@ func newSimulation(t *testing.T, name string, seed uint64) *simulation {
 	job := uint64(crc32.ChecksumIEEE([]byte(name)))
 	s := &simulation{
 		t: t, plan: rand.New(rand.NewPCG(seed, job)), load: rand.New(rand.NewPCG(seed, job+1)), folders: t.TempDir(),
-		updates: newReader(output), deadLetters: newReader(group + "-dead-letters"),
+		updates: newReader(output), deadLetters: newReader(group + "-dead-letters"), declined: newReader(group + "-declined"),
 	}
 	var err error
 	// An account's transactions are some 7 minutes apart and up to 20 late, so that late ones merge sessions.

@@ -33,6 +33,7 @@ func Balance(o BalanceOptions) jobapi.Job {
 	job := jobapi.Job{
 		Name: "balance", Inputs: []string{o.Input}, Output: o.Output,
 		NeedsEveryRecord: true, LatestOnly: o.LatestOnly, Mapper: o.Mapper, Migration: &receipts,
+		Declines: true, Counters: commandCounters(),
 		Settings: []jobapi.Setting{
 			{Name: "time-zone", Value: o.Windows.Zone.String(), Optional: true},
 			{Name: "window", Value: o.Windows.String(), Optional: true},
@@ -62,6 +63,7 @@ func (o *BalanceOptions) keepers() (keepers []*spanKeeper) {
 // The spaces of an account's state.
 const (
 	idSpace      = 'i' // an id's receipt, in format 1
+	holdSpace    = 'h'
 	windowSpace  = 'w'
 	sessionSpace = 's'
 )
@@ -72,9 +74,11 @@ type balancer struct {
 	keepers []*spanKeeper
 
 	// Of the record in hand.
-	balance ledger.Balance
-	entry   ledger.Entry
-	packed  []byte
+	balance    ledger.Balance
+	entry      ledger.Entry
+	settled    ledger.Entry // the one that a command names
+	outgoing   message
+	packed, id []byte
 }
 
 func (b *balancer) Read(r *jobapi.Record, m *message) (account []byte, err error) {
@@ -106,7 +110,7 @@ func (b *balancer) Apply(s jobapi.Scope, m *message) (jobapi.Outcome, error) {
 	return 0, err
 }
 
-// count adds a transaction to its account. It returns a *ledger.Refusal only before it has changed anything.
+// count adds a transaction to its account, or has it decided. It returns a *ledger.Refusal only before it has changed anything.
 func (b *balancer) count(s jobapi.Scope, tx *ledger.Transaction) (outcome jobapi.Outcome, err error) {
 	balance := &b.balance
 	*balance = ledger.Balance{Currency: balance.Currency[:0]}
@@ -115,31 +119,21 @@ func (b *balancer) count(s jobapi.Scope, tx *ledger.Transaction) (outcome jobapi
 			return 0, err
 		}
 	}
-	if err := balance.TakeCurrency(tx.Currency); err != nil {
-		return 0, err
+	if repeated, err := b.admit(s, tx); repeated || err != nil {
+		return jobapi.Repeated, err
 	}
-	if len(tx.ID) > 0 {
-		if repeated, err := b.repeats(s, tx); repeated || err != nil {
-			return jobapi.Repeated, err
-		}
+	if tx.Command != ledger.Plain {
+		return b.decide(s, tx)
 	}
 	at := CountsAt(tx, s.Record())
-	clock := min(at, ledger.Time(s.Record().Timestamp))
-	for _, keeper := range b.keepers {
-		late, err := keeper.add(s, &movement{ledger.FlowOf(tx.Amount), at, clock}, balance)
-		if err != nil {
-			return 0, err
-		}
-		if late {
-			outcome = jobapi.CountedLate
-		}
+	if outcome, err = b.addToSpans(s, tx.Amount, at); err != nil {
+		return 0, err
 	}
-	if retention := b.options.HistoryRetention; retention > 0 {
-		s.MoveHorizon(min(int64(clock), s.Now()) - int64(retention))
-	}
+	b.moveHorizon(s, at)
 	latest, mayFollowGap := balance.Time, balance.Count > 0 && !balance.Journaled
 	balance.Add(tx.Amount, at)
-	balance.Journaled = len(tx.ID) > 0 || b.options.AllHistory
+	// Once the task has had a command, the journal must tell what each decision saw.
+	balance.Journaled = len(tx.ID) > 0 || b.options.AllHistory || s.Marked()
 	if balance.Journaled {
 		b.entry = ledger.Entry{Transaction: *tx, At: at, Count: balance.Count, Balance: balance.Sum, Latest: latest, MayFollowGap: mayFollowGap}
 		b.append(s, usedID, listsOf(&b.entry))
@@ -148,13 +142,56 @@ func (b *balancer) count(s jobapi.Scope, tx *ledger.Transaction) (outcome jobapi
 	return outcome, nil
 }
 
+// admit reports whether the account has had the transaction before, and refuses one that it cannot take.
+func (b *balancer) admit(s jobapi.Scope, tx *ledger.Transaction) (repeated bool, err error) {
+	switch tx.Command {
+	case ledger.Credit, ledger.Return:
+		return b.arrivedBefore(s, tx)
+	case ledger.Plain:
+		err = b.balance.TakeCurrency(tx.Currency)
+	default:
+		err = b.balance.CheckCurrency(tx.Currency)
+	}
+	if err != nil || len(tx.ID) == 0 {
+		return false, err
+	}
+	return b.repeats(s, tx)
+}
+
+// addToSpans files an amount that is about to be added to b.balance in the windows and sessions.
+func (b *balancer) addToSpans(s jobapi.Scope, amount ledger.Amount, at ledger.Time) (outcome jobapi.Outcome, err error) {
+	for _, keeper := range b.keepers {
+		late, err := keeper.add(s, &movement{ledger.FlowOf(amount), at, min(at, ledger.Time(s.Record().Timestamp))}, &b.balance)
+		if err != nil {
+			return 0, err
+		}
+		if late {
+			outcome = jobapi.CountedLate
+		}
+	}
+	return outcome, nil
+}
+
+func (b *balancer) moveHorizon(s jobapi.Scope, at ledger.Time) {
+	if retention := b.options.HistoryRetention; retention > 0 {
+		s.MoveHorizon(min(int64(at), s.Record().Timestamp, s.Now()) - int64(retention))
+	}
+}
+
 // repeats reports whether the account has used the transaction's id. It refuses another payment under that id, and one too old to tell.
 func (b *balancer) repeats(s jobapi.Scope, tx *ledger.Transaction) (bool, error) {
-	if horizon := ledger.Time(s.Horizon()); tx.Time != ledger.NoTime && tx.Time < horizon {
+	var first []byte
+	horizon := ledger.Time(s.Horizon())
+	if horizon > 0 && s.Marked() {
+		first = s.Get(holdCell(tx.ID)) // an open hold never expires
+	}
+	if first == nil && tx.Time != ledger.NoTime && tx.Time < horizon {
 		return false, &ledger.Refusal{Reason: ledger.TooOld, Detail: fmt.Sprintf(
 			"ids from before %s have expired by --history-retention, so a payment of %s cannot be told from a retry", horizon, tx.Time)}
 	}
-	first := s.Find(journal.ID{Space: usedID, Text: tx.ID})
+	if first == nil {
+		first = s.Find(journal.ID{Space: usedID, Text: tx.ID})
+	}
 	if first == nil {
 		return false, nil
 	}

@@ -10,8 +10,10 @@ import (
 
 // The spaces of the ids in the journal.
 const (
-	usedID = 'i' // of a transaction that has used its id up
-	deadID = 'd' // of a dead letter
+	usedID   = 'i' // of a transaction that has used its id up
+	deadID   = 'd' // of a dead letter
+	creditID = 'c' // of a credit: see appendCreditID
+	undoneID = 's' // the second id of a reversal or a return: see appendUndoneID
 )
 
 // The lists in which an account's entries stand. All but the first serve BalanceAt.
@@ -60,13 +62,18 @@ func expiryOf(e *ledger.Entry, now int64) int64 {
 // expired reports whether an entry is behind the horizon. Its page may still be there.
 func expired(e *ledger.Entry, horizon int64) bool {
 	expires := expiryOf(e, horizon)
-	return expires != journal.Never && expires < horizon
+	return expires != journal.Never && expires < horizon && e.Outcome != ledger.InTransit
 }
 
 // ReadEntry sets e to an entry of the balance job's journal. It then shares memory with that.
 func ReadEntry(stored *journal.Entry, e *ledger.Entry) error {
 	e.Account, e.ID = stored.Key, stored.IDs[0].Text
-	return e.Unpack(stored.Data)
+	err := e.Unpack(stored.Data)
+	if e.Command == ledger.Credit {
+		const lengthBytes = 2
+		e.ID = e.ID[:max(len(e.ID)-len(e.From)-lengthBytes, 0)]
+	}
+	return err
 }
 
 // receipts moves the ids that format 1 kept, each under a key of its own, into the journal.

@@ -32,6 +32,7 @@ type fakeTask struct {
 	entries      *journal.Writer
 	horizon, now int64
 	swept        uint32
+	marked       bool
 
 	// One runner reads and another applies, so each message travels as a stray's does.
 	reader, applier jobapi.Runner
@@ -40,7 +41,7 @@ type fakeTask struct {
 	maxRecordBytes int
 	output         []emitted
 	forwarded      []string
-	inTransit      []emitted // messages that were sent, and are yet to be delivered
+	inTransit      []sentMessage
 	sent           int64
 	counters       [jobapi.MaxCounters]int
 
@@ -147,12 +148,37 @@ func (f *fakeTask) Pass(value []byte, _ []jobapi.Header) { f.Rekey(f.record.Key,
 func (f *fakeTask) Emit(value []byte, _ ...jobapi.Header) { f.Rekey(f.key, value, nil) }
 
 func (f *fakeTask) Decline(why *jobapi.Rejection) { f.decline = why }
+func (f *fakeTask) Mark()                         { f.marked = true }
+func (f *fakeTask) Marked() bool                  { return f.marked }
 func (f *fakeTask) Count(counter int)             { f.counters[counter]++ }
 
 func (f *fakeTask) Send(key []byte, message jobapi.Packer) int64 {
-	f.inTransit = append(f.inTransit, emitted{bytes.Clone(key), message.Pack(nil)})
 	f.sent++
+	f.inTransit = append(f.inTransit, sentMessage{emitted{bytes.Clone(key), message.Pack(nil)}, f.sent, f.record.Timestamp})
 	return f.sent
+}
+
+type sentMessage struct {
+	emitted
+	number, timestamp int64
+}
+
+// deliver applies a message, which stays in transit.
+func (f *fakeTask) deliver(m sentMessage) {
+	f.key, f.record, f.keep = m.key, &jobapi.Record{Input: jobapi.FromKey, Offset: m.number, Timestamp: m.timestamp}, nil
+	must(0, f.applier.Unpack(0, m.value))
+	must(f.applier.Apply(0, f))
+	f.commit()
+}
+
+// deliverNext applies the oldest message, for good.
+func (f *fakeTask) deliverNext() {
+	f.deliver(f.inTransit[0])
+	f.inTransit = f.inTransit[1:]
+}
+
+func (v fakeView) Arrived(_ []byte, number int64) bool {
+	return len(v.inTransit) == 0 || number < v.inTransit[0].number
 }
 
 func (f *fakeTask) commit() {

@@ -17,6 +17,10 @@ type JournalView interface {
 	Journal() (j *journal.Journal, horizon int64, whole journal.Address)
 	// Settle returns once the rows have all that has been read from the journal.
 	Settle()
+	// Get returns a value of the state beside the rows, or nil.
+	Get(key []byte) ([]byte, error)
+	// Arrived reports whether a message to the key has been applied. If so, the journal has what it sent back.
+	Arrived(key []byte, number int64) bool
 }
 
 var (
@@ -93,6 +97,9 @@ func ReadHistory(v JournalView, account []byte, before string, limit int) (h His
 	}
 	h.Complete = true
 	for e := range unpacked(j.Backward(account, historyList, edge), &err) {
+		if err := followTransfer(v, j, account, &e.Entry); err != nil {
+			return h, err
+		}
 		if expired(&e.Entry, horizon) {
 			continue
 		}
@@ -116,20 +123,25 @@ func ReadHistory(v JournalView, account []byte, before string, limit int) (h His
 func FindTransaction(v JournalView, account, id []byte) (*ledger.Entry, error) {
 	j, horizon, _ := v.Journal()
 	defer v.Settle()
-	for _, space := range []byte{usedID, deadID} {
+	find := func(space byte) (*ledger.Entry, error) {
 		stored, err := j.Reader().Find(account, journal.ID{Space: space, Text: id})
-		if err != nil {
+		if stored == nil {
 			return nil, err
 		}
-		if stored == nil {
-			continue
-		}
 		e := &ledger.Entry{}
-		if err := ReadEntry(stored, e); err != nil || !expired(e, horizon) {
-			return e, err
+		if err := cmp.Or(ReadEntry(stored, e), followTransfer(v, j, account, e)); err != nil || expired(e, horizon) {
+			return nil, err
 		}
+		return e, nil
 	}
-	return nil, nil //nolint:nilnil // an id that is not known is no failure
+	e, err := find(usedID)
+	if e == nil && err == nil && horizon > 0 {
+		e, err = findOpenHold(v, account, id)
+	}
+	if e == nil && err == nil {
+		return find(deadID)
+	}
+	return e, err
 }
 
 // BalanceAt returns the count, sum and currency of the account's transactions whose time is before the given one.

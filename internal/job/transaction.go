@@ -46,9 +46,6 @@ func (t *TransactionReader) read(r *jobapi.Record, tx *ledger.Transaction) (coun
 	} else if err = t.turnTo(r); err == nil {
 		counts, err = t.reader.Read(reset(t.record, r), tx)
 	}
-	if counts && tx.Command != ledger.Plain {
-		return false, &ledger.Refusal{Reason: ledger.BadCommand, Detail: "this build carries out no commands"}
-	}
 	if counts && !CountsAt(tx, r).Valid() {
 		return false, &ledger.Refusal{Reason: ledger.BadTime, Detail: fmt.Sprintf(
 			"the record has no time, and its timestamp %d is outside the years 1970 to 9999", r.Timestamp)}

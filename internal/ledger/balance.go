@@ -27,21 +27,25 @@ type Balance struct {
 
 // TakeCurrency gives the account a transaction's currency if it has none yet, and refuses another with a *Refusal.
 func (b *Balance) TakeCurrency(currency []byte) error {
-	if refusal := b.takeCurrency(currency); refusal != nil {
+	if len(b.Currency) == 0 {
+		b.Currency = append(b.Currency, currency...)
+	}
+	return b.CheckCurrency(currency)
+}
+
+// CheckCurrency is TakeCurrency, but changes nothing.
+func (b *Balance) CheckCurrency(currency []byte) error {
+	if refusal := b.refuseCurrency(currency); refusal != nil {
 		return refusal
 	}
 	return nil
 }
 
-func (b *Balance) takeCurrency(currency []byte) *Refusal {
-	switch {
-	case len(currency) == 0 || bytes.Equal(currency, b.Currency):
-	case len(b.Currency) == 0:
-		b.Currency = append(b.Currency, currency...)
-	default:
-		return refuse(OtherCurrency, "the account is in %q, and this record is in %q", b.Currency, currency)
+func (b *Balance) refuseCurrency(currency []byte) *Refusal {
+	if len(currency) == 0 || len(b.Currency) == 0 || bytes.Equal(currency, b.Currency) {
+		return nil
 	}
-	return nil
+	return refuse(OtherCurrency, "the account is in %q, and this record is in %q", b.Currency, currency)
 }
 
 // Add counts one transaction.

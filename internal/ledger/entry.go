@@ -46,7 +46,7 @@ type Entry struct {
 
 // Counts reports whether the entry is one of those in its account's count.
 func (e *Entry) Counts() bool {
-	return (e.Outcome == Counted || e.Outcome == Remembered) && e.Command.Moves()
+	return e.Outcome != Dead && e.Outcome != Declined && e.Command.Moves()
 }
 
 // Moved is what the entry has added to the balance.

@@ -1,5 +1,7 @@
 package ledger
 
+import "bytes"
+
 // The reasons for which an account declines a command.
 const (
 	InsufficientFunds Reason = "insufficient_funds"
@@ -24,11 +26,11 @@ func (b *Balance) Available() Amount { return b.Sum.Sub(b.Held) }
 // Decide is the rules of an account. It returns the balance after a transaction that counts at the given time,
 // or else the balance as it was, and why. The transaction has passed CheckCommand, and does not repeat an id.
 func Decide(before Balance, t *Transaction, at Time, of Reference) (after Balance, declined *Refusal) {
-	after = before
-	if declined = after.takeCurrency(t.Currency); declined != nil {
+	if declined = before.refuseCurrency(t.Currency); declined != nil {
 		return before, declined
 	}
 
+	after = before
 	switch t.Command {
 	case Plain, Credit, Return:
 		after.Sum = before.Sum.Add(t.Amount)
@@ -60,6 +62,9 @@ func Decide(before Balance, t *Transaction, at Time, of Reference) (after Balanc
 
 	if t.Command.Moves() {
 		after.Count++
+	}
+	if len(before.Currency) == 0 {
+		after.Currency = bytes.Clone(t.Currency)
 	}
 	after.Time = max(before.Time, at)
 	return after, nil

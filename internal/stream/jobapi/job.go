@@ -54,7 +54,7 @@ type Counter struct {
 }
 
 // MaxCounters bounds Job.Counters.
-const MaxCounters = 16
+const MaxCounters = 20
 
 // A Setting is a flag's name and value. An optional one may be turned off and on again, but not changed.
 type Setting struct {

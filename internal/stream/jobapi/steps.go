@@ -69,6 +69,9 @@ type Scope interface {
 	// Horizon is the task's, in epoch milliseconds. It starts at 0, and MoveHorizon never moves it back.
 	Horizon() int64
 	MoveHorizon(millis int64)
+	// Marked is one bit of the job's own for the whole task. Mark sets it for good.
+	Marked() bool
+	Mark()
 	// Now is the clock, in epoch milliseconds.
 	Now() int64
 

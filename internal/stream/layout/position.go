@@ -58,6 +58,8 @@ type Position struct {
 	JournalEnd journal.Address `json:"journal_end,omitzero"`
 	Horizon    int64           `json:"horizon,omitzero"`
 	Swept      uint32          `json:"swept,omitzero"`
+	// Marked is the job's own bit. The balance job sets it at the task's first command.
+	Marked bool `json:"marked,omitzero"`
 	// Migrating says that cells of format 1 have yet to move into the journal.
 	Migrating bool `json:"migrating,omitzero"`
 

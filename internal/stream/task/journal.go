@@ -78,11 +78,29 @@ func (t *Task) writePages(end bool) {
 func (t *Task) sealJournal() (err error) {
 	const maxPages = 2000 // a little more than the longest transaction adds
 	if t.position.Horizon > 0 {
-		t.position.Swept, err = t.journal.Sweep(t.position.Swept, t.position.Horizon, maxPages)
+		t.position.Swept, err = t.journal.Sweep(t.position.Swept, t.position.Horizon, t.sweepable(maxPages))
 	}
 	t.position.JournalEnd = t.journal.End()
 	t.writePages(true)
 	return err
+}
+
+// A pageMark is where the journal ended at some time.
+type pageMark struct {
+	page   uint32
+	millis int64
+}
+
+// sweepable returns how many pages the next sweep may go through, so that none goes whose messages are still in transit.
+func (t *Task) sweepable(limit int) int {
+	messages, since := t.position.InTransit()
+	if messages == 0 {
+		return limit
+	}
+	if since > t.lastMark.millis {
+		t.arrivedBelow, t.lastMark = t.lastMark.page, pageMark{t.journal.End().Page(), time.Now().UnixMilli()}
+	}
+	return min(limit, int(t.arrivedBelow)-int(t.position.Swept))
 }
 
 // migrate moves the next few of format 1's cells into the journal. Each commit holds both a cell's entry and its deletion.

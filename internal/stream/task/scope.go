@@ -27,7 +27,8 @@ type scope struct {
 	horizon         int64
 	outgoing        outgoing
 	report, decline *jobapi.Rejection
-	counter         int   // or noCounter
+	counter         int // or noCounter
+	marked          bool
 	failure         error // the first read or write that could not be done
 
 	memory  []byte // holds the copies above
@@ -46,7 +47,7 @@ type emit struct {
 func (s *scope) open(record *jobapi.Record, rowKey []byte) {
 	s.record, s.rowKey, s.memory = record, rowKey, s.memory[:0]
 	s.row, s.puts, s.emits, s.report, s.failure = nil, s.puts[:0], s.emits[:0], nil, nil
-	s.outgoing.record.Key, s.decline, s.counter = nil, nil, noCounter
+	s.outgoing.record.Key, s.decline, s.counter, s.marked = nil, nil, noCounter, false
 	s.entries, s.horizon = s.entries[:0], 0
 }
 
@@ -67,6 +68,7 @@ func (s *scope) keep() error {
 	if s.outgoing.record.Key != nil {
 		s.keepMessage()
 	}
+	t.position.Marked = s.Marked()
 	if s.counter != noCounter {
 		t.tally.Counters[s.counter]++
 	}
@@ -103,6 +105,8 @@ func (s *scope) Key() []byte                  { return s.rowKey[1:] }
 func (s *scope) Record() *jobapi.Record       { return s.record }
 func (s *scope) Report(why *jobapi.Rejection) { s.report = why }
 
+func (s *scope) Mark()             { s.marked = true }
+func (s *scope) Marked() bool      { return s.marked || s.task.position.Marked }
 func (s *scope) Count(counter int) { s.counter = counter }
 
 func (s *scope) Decline(why *jobapi.Rejection) {

@@ -31,6 +31,10 @@ type Task struct {
 	retryAt time.Time // set while the first waiting record is delayed
 	pending bool      // there may be records to handle
 
+	// The messages of all pages below arrivedBelow have arrived. It moves on to lastMark once those sent until then have.
+	arrivedBelow uint32
+	lastMark     pageMark
+
 	// What the open transaction holds.
 	position     *layout.Position
 	lastStray    int // the index in position.Strays that was last used

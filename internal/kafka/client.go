@@ -78,7 +78,7 @@ func (c *Client) Request(addr string, req kmsg.Request, oldest int16) (res kmsg.
 	c.Sleep(time.Until(c.ThrottledUntil(kind)))
 	err = c.onLine(lineKey{addr, kind == kmsg.Produce}, func(conn *connection) error {
 		res, err = conn.roundTrip(req, oldest, c.config.id(), c.Timeout)
-		if c.config.login == nil { // with a login, it takes pings to renew that
+		if c.config.login == nil { // only sarama renews a login, so with one the pings must go on
 			conn.lastUsed = time.Now()
 		}
 		return err

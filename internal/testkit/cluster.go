@@ -16,6 +16,7 @@ import (
 type Cluster struct {
 	*Broker
 	env []string
+	dir string
 }
 
 // PrivateKafka starts real brokers, numbered from 1, with extra properties given as "key=value".
@@ -36,15 +37,16 @@ func RestartableKafka(t testing.TB, properties ...string) *Cluster {
 func privateKafka(t testing.TB, version string, brokers int, properties []string) *Cluster {
 	t.Helper()
 	NeedRealKafka(t)
+	dir := filepath.Join(t.TempDir(), "kafka")
 	env := append(os.Environ(),
 		"KAFKA_VERSION="+version,
 		"KAFKA_SIZE=small",
 		"KAFKA_BROKERS="+strconv.Itoa(brokers),
 		"KAFKA_PORT="+strconv.Itoa(freePorts(t, 2*brokers)),
-		"KAFKA_DIR="+filepath.Join(t.TempDir(), "kafka"))
+		"KAFKA_DIR="+dir)
 	stopAtEnd(t, env)
 	addr := output(t, script(env, append([]string{"start"}, properties...)...))
-	cluster := &Cluster{connect(t, strings.TrimSpace(addr)), env}
+	cluster := &Cluster{connect(t, strings.TrimSpace(addr)), env, dir}
 	Eventually(t, func() error {
 		metadata, err := cluster.Admin.BrokerMetadata(cluster.Context())
 		if err == nil && len(metadata.Brokers) < brokers {
@@ -76,6 +78,14 @@ func (c *Cluster) Kill(node int32) {
 func (c *Cluster) Restart(node int32) {
 	c.t.Helper()
 	output(c.t, script(c.env, "restart", fmt.Sprint(node)))
+}
+
+// For returns the cluster as a subtest sees it, through new connections.
+func (c *Cluster) For(t testing.TB) *Broker { return connect(t, c.Addr) }
+
+// Segment is the file in which a node keeps the first records of a partition.
+func (c *Cluster) Segment(node int32, topic string, partition int32) string {
+	return filepath.Join(c.dir, fmt.Sprint(node), "data", fmt.Sprint(topic, "-", partition), "00000000000000000000.log")
 }
 
 // KafkaTool runs one of Kafka's tools, named by its class, and returns its standard output.

@@ -2,8 +2,10 @@ package testkit
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,11 +49,11 @@ func Run(t testing.TB, program string, args ...string) *Process {
 	return p
 }
 
-// StartCommand starts any command.
+// StartCommand starts any command. It keeps the standard output, unless the command has a place for that.
 func StartCommand(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, command: command, exited: make(chan struct{})}
-	command.Stdout, command.Stderr = &p.stdout, &p.stderr
+	command.Stdout, command.Stderr = cmp.Or[io.Writer](command.Stdout, &p.stdout), &p.stderr
 	endWithParent(command)
 	Must(t, command.Start())
 	go func() {

@@ -98,6 +98,10 @@ func (d *decoder) record() (timestampDelta, offsetDelta int64, fields decoder) {
 }
 
 func (d *decoder) varint() int64 {
+	if rest := *d; len(rest) > 0 && rest[0] < 0x80 { // most have one byte, whose lowest bit is the sign
+		*d = rest[1:]
+		return int64(rest[0]>>1) ^ -int64(rest[0]&1)
+	}
 	value, size := binary.Varint(*d)
 	if size <= 0 {
 		*d = nil

@@ -179,7 +179,7 @@ func (t *tail) follow(ctx context.Context, checkpoint func() error) error {
 			}
 		case <-reader.Ready():
 			if err := t.printArrivals(ctx, reader); kafka.IsAny(err, read.ErrOutOfRange, read.ErrDiverged) {
-slog.Warn("the log has changed under the reader", "cause", err)
+				slog.Warn("the log has changed under the reader", "cause", err)
 				return nil
 			} else if err != nil {
 				return err

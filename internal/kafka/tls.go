@@ -111,7 +111,7 @@ func (p clientProperties) trustedCertificates() (*x509.CertPool, error) {
 	if !store.isPEM() {
 		certificates, err := pkcs12.DecodeTrustStore(store.content, p["ssl.truststore.password"])
 		if _, first, others, notKeyStore := pkcs12.DecodeChain(store.content, p["ssl.truststore.password"]); notKeyStore == nil {
-			certificates, err = append(others, first), nil // one file may serve as both stores
+			certificates, err = slices.Insert(others, 0, first), nil // one file may serve as both stores
 		}
 		return poolOf(certificates), store.pkcs12Error(err, "ssl.truststore.password")
 	}

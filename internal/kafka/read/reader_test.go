@@ -66,27 +66,33 @@ func TestCompressedRecordsAreUnpackedWithinTheBudget(t *testing.T) {
 			b.SendWith(b.Client(kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(50<<20), kgo.ProducerLinger(time.Second)), name, sent...)
 
 			reader, topic := open(t, b.Addr, name, Options{AheadBytes: ahead})
-			next := int64(10) // within the batch
-			reader.Add(topic, 0, next, kafka.UnknownEpoch)
-			for next < records {
+			reader.Add(topic, 0, 10, kafka.UnknownEpoch) // within the batch
+			for next := int64(10); next < records; {
 				time.Sleep(10 * time.Millisecond) // a slow user gives it time to run ahead
-				chunks, err := reader.Poll()
-				testkit.Must(t, err)
-				first := next
-				for i := range chunks {
-					for r := range chunks[i].Records() {
-						if r.Offset != next || string(r.Value) != value(next) || string(r.Headers[0].Value) != fmt.Sprint(next) {
-							t.Fatalf("got offset %d with %.10s, want %d", r.Offset, r.Value, next)
-						}
-						next++
-					}
+				taken := poll(t, reader)
+				if len(taken)*valueBytes > 2*ahead {
+					t.Fatalf("%d records were waiting", len(taken))
 				}
-				if taken := (next - first) * valueBytes; taken > 2*ahead {
-					t.Fatalf("%d bytes were waiting", taken)
+				for _, r := range taken {
+					if r.Offset != next || string(r.Value) != value(next) || string(r.Headers[0].Value) != fmt.Sprint(next) {
+						t.Fatalf("got offset %d with %.10s, want %d", r.Offset, r.Value, next)
+					}
+					next++
 				}
 			}
 		})
 	}
+}
+
+func poll(t *testing.T, reader *Reader) (records []kafka.Record) {
+	chunks, err := reader.Poll()
+	testkit.Must(t, err)
+	for i := range chunks {
+		for r := range chunks[i].Records() {
+			records = append(records, *r)
+		}
+	}
+	return records
 }
 
 func TestOnlyTheStartOfAHugeCompressedRecordIsKept(t *testing.T) {

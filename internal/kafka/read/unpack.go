@@ -61,8 +61,9 @@ func (u *unpacker) open(codec sarama.CompressionCodec, packed []byte) (err error
 		}
 		u.unpacked.Reset(u.zstd)
 		return u.zstd.Reset(source)
+	default:
+		return fmt.Errorf("compression %d is unknown", codec)
 	}
-	return fmt.Errorf("compression %d is unknown", codec)
 }
 
 // next returns the open batch's next whole records, and none after the last.

@@ -74,7 +74,8 @@ func (b *batcher) each(boxes []*Outbox, send func(map[kafka.Partition]batch) err
 func (b *batcher) cut(p kafka.Partition, left backlog) (cut batch, _ backlog) {
 	const transactionalBit, maxRecordOverhead = 0x10, 21
 	start, limit, first := len(b.encoded), left.boxes[0].batchBytes, left.boxes[0].held.records[left.sent].timestamp
-	out, latest := append(b.encoded, make([]byte, kafka.BatchOverhead)...), first
+	b.encoded = append(b.encoded, make([]byte, kafka.BatchOverhead)...)
+	out, latest := b.encoded, first
 	for len(left.boxes) > 0 {
 		held := left.boxes[0].held
 		r := held.records[left.sent]

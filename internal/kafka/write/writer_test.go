@@ -97,7 +97,8 @@ func TestOnlyTheVersionsThatSafetyRestsOnAreRequired(t *testing.T) {
 		d.write(1)
 		_, _, err := d.client.StableGroupOffsets(g.Group, d.partition)
 		err = errors.Join(err, d.SendOffsets(g, offsets), d.Commit())
-		if (err == nil) != c.enough || (err != nil && !(kafka.Permanent(err) && strings.Contains(err.Error(), c.key.Name()))) {
+		refused := kafka.Permanent(err) && strings.Contains(err.Error(), c.key.Name())
+		if (err == nil) != c.enough || refused == c.enough {
 			t.Errorf("with version %d of %s: %v", c.version, c.key.Name(), err)
 		}
 	}

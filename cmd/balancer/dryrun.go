@@ -45,13 +45,15 @@ func (c *runCommand) dryRun(ctx context.Context, mapper job.Mapper) error {
 		return err
 	}
 	for _, v := range verdicts {
-		fmt.Printf("%d:%d\t%s\n", v.Partition, v.Offset, cli.Escape(v.String()))
+		if _, err := fmt.Printf("%d:%d\t%s\n", v.Partition, v.Offset, cli.Escape(v.String())); err != nil {
+			return err
+		}
 	}
 	fmt.Fprintf(os.Stderr, "\nOf a sample of %d records in %s, %s.\n", len(verdicts), c.Topics.InputTopic, propose.Summary(verdicts))
-	if proposal != nil {
-		printProposal(proposal, stored != nil)
+	if proposal == nil {
+		return nil
 	}
-	return nil
+	return printProposal(proposal, stored != nil)
 }
 
 // sample returns the job's stored mapping, if it has one, and records from both ends of each partition.
@@ -81,7 +83,7 @@ func (c *runCommand) sample(client *kafka.Client) (stored jsontext.Value, _ []jo
 	return stored, records, err
 }
 
-func printProposal(p *propose.Proposal, remap bool) {
+func printProposal(p *propose.Proposal, remap bool) error {
 	fmt.Fprintf(os.Stderr, "With the flags below, %s. They are a guess: check them against what the fields mean.\n", propose.Summary(p.Verdicts))
 	for _, note := range p.Notes {
 		fmt.Fprintln(os.Stderr, cli.Escape(note))
@@ -90,5 +92,6 @@ func printProposal(p *propose.Proposal, remap bool) {
 	if remap {
 		flags += " --remap"
 	}
-	fmt.Printf("\n  %s\n", cli.Escape(flags))
+	_, err := fmt.Printf("\n  %s\n", cli.Escape(flags))
+	return err
 }

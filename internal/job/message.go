@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 
+	"bankbalance/internal/journal"
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/stream/jobapi"
 )
@@ -36,3 +37,6 @@ func (m *message) Unpack(packed []byte) error {
 	m.Transaction, m.refusal = ledger.Transaction{ID: parts[2]}, &jobapi.Rejection{Reason: string(parts[0][1:]), Detail: string(parts[1])}
 	return nil
 }
+
+// UsualID implements jobapi.Identifier.
+func (*balancer) UsualID(m *message) journal.ID { return journal.ID{Space: usedID, Text: m.ID} }

@@ -142,9 +142,7 @@ func (j *Journal) index(number uint32, page Page) error {
 	} else if t.idCount >= j.tableIDs || len(t.lists) >= 2*j.tableIDs || number-t.first > pageMask {
 		j.beginTable(number)
 	}
-	for e := range page.entriesFrom(number, from) {
-		j.table.index(e, j.hash)
-	}
+	j.table.index(number, page, from, j.hash)
 	j.tail, j.tailPage = number, page
 	return j.failure
 }

@@ -12,6 +12,9 @@ type table struct {
 	ids         []item // a hash table with open addressing; 0 is a free slot
 	idCount     int
 	lists       []item // in the order of their pages
+
+	probes []probe // of the page that is being added
+	seen   uint64  // only so that the compiler keeps the loads of a prefetch
 }
 
 // slot is where the search for a probe begins.
@@ -40,17 +43,23 @@ func (t *table) insert(i item) {
 	t.ids[slot] = i
 }
 
-// index adds an entry of a page that is no older than the last.
-func (t *table) index(e *Entry, hash hasher) {
-	page, keyHash := e.Address.Page(), hash(e.Key)
-	t.last = page
-	for _, id := range e.IDs {
-		if len(id.Text) > 0 {
-			t.addID(hash.id(keyHash, id), page)
+// index adds the entries from an offset on, of a page that is no older than the last.
+func (t *table) index(number uint32, page Page, from int, hash hasher) {
+	t.last, t.probes = number, t.probes[:0]
+	for e := range page.entriesFrom(number, from) {
+		keyHash := hash(e.Key)
+		for _, id := range e.IDs {
+			if len(id.Text) > 0 {
+				t.probes = append(t.probes, hash.id(keyHash, id))
+			}
+		}
+		for lists := e.Lists; lists != 0; lists &= lists - 1 {
+			t.lists = append(t.lists, item(listProbe(keyHash, List(bits.TrailingZeros16(lists))))|item(number-t.first))
 		}
 	}
-	for lists := e.Lists; lists != 0; lists &= lists - 1 {
-		t.lists = append(t.lists, item(listProbe(keyHash, List(bits.TrailingZeros16(lists))))|item(page-t.first))
+	t.prefetch(t.probes)
+	for _, p := range t.probes {
+		t.addID(p, number)
 	}
 }
 

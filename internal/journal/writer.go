@@ -4,15 +4,16 @@ import "iter"
 
 // A Writer holds the entries and deletions of an open Kafka transaction. It serves the journal's owner, and is thrown away if the transaction fails.
 type Writer struct {
-	journal *Journal
-	reader  *Reader
-	pages   []Page // the last is open
-	ids     table  // its first is the number of pages[0]
-	unsent  int    // the first of pages that has changed since it was last sent
-	changed bool   // the last page has
-	deleted []uint32
-	entry   Entry
-	found   []uint32
+	journal  *Journal
+	reader   *Reader
+	pages    []Page // the last is open
+	ids      table  // its first is the number of pages[0]
+	unsent   int    // the first of pages that has changed since it was last sent
+	changed  bool   // the last page has
+	deleted  []uint32
+	entry    Entry
+	found    []uint32
+	expected []probe
 }
 
 // Writer returns a writer that goes on after the journal's last page.

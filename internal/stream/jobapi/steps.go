@@ -19,6 +19,11 @@ type Processor[M any] interface {
 	Apply(s Scope, message *M) (Outcome, error)
 }
 
+// An Identifier is a Processor that can tell which id step two will most likely Find. The engine prefetches it, which only saves time.
+type Identifier[M any] interface {
+	UsualID(message *M) journal.ID
+}
+
 // A Message travels as bytes when step one has run in another task than the key's home.
 type Message[M any] interface {
 	*M
@@ -146,7 +151,11 @@ func Stateless(newTransformer func() Transformer) Steps { return Steps{NewTransf
 
 // Keyed returns the steps of a job that keeps state by key.
 func Keyed[M any, P Message[M]](newProcessor func() Processor[M]) Steps {
-	return Steps{NewRunner: func() Runner { return &runner[M, P]{processor: newProcessor()} }}
+	return Steps{NewRunner: func() Runner {
+		r := &runner[M, P]{processor: newProcessor()}
+		r.identifier, _ = r.processor.(Identifier[M])
+		return r
+	}}
 }
 
 // ReadAhead is how many records may have had step one, and not yet step two.
@@ -156,13 +165,15 @@ const ReadAhead = 32
 type Runner interface {
 	Read(slot int, r *Record) (key []byte, err error)
 	Apply(slot int, s Scope) (Outcome, error)
+	UsualID(slot int) journal.ID
 	Pack(slot int, dst []byte) []byte
 	Unpack(slot int, packed []byte) error
 }
 
 type runner[M any, P Message[M]] struct {
-	processor Processor[M]
-	messages  [ReadAhead]M
+	processor  Processor[M]
+	identifier Identifier[M] // or nil
+	messages   [ReadAhead]M
 }
 
 func (r *runner[M, P]) Read(slot int, record *Record) ([]byte, error) {
@@ -174,6 +185,13 @@ func (r *runner[M, P]) Apply(slot int, s Scope) (Outcome, error) {
 }
 
 func (r *runner[M, P]) Pack(slot int, dst []byte) []byte { return P(&r.messages[slot]).Pack(dst) }
+
+func (r *runner[M, P]) UsualID(slot int) journal.ID {
+	if r.identifier == nil {
+		return journal.ID{}
+	}
+	return r.identifier.UsualID(&r.messages[slot])
+}
 
 func (r *runner[M, P]) Unpack(slot int, packed []byte) error {
 	return P(&r.messages[slot]).Unpack(packed)

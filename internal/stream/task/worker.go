@@ -92,12 +92,16 @@ func (w *Worker) readAhead(t *Task) (records int) {
 		records++
 		if s.err == nil && w.runner != nil && s.home == t.ID {
 			w.prefetchKey(t, s.rowKey)
+			if id := w.runner.UsualID(i); len(id.Text) > 0 {
+				t.journal.Expect(s.rowKey[1:], id)
+			}
 		}
 		if _, delayed := errors.AsType[*jobapi.Delay](s.err); delayed {
 			break
 		}
 	}
 	t.replica.Table().Prefetch(&t.changes, &w.prefetch)
+	t.journal.Prefetch()
 	return records
 }
 

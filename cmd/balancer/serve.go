@@ -67,8 +67,9 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	paceCollector()
 	served := make(chan error, 1)
-	go func() { defer stop(); served <- cli.Serve(ctx, listener, tuneRuntime(server)) }()
+	go func() { defer stop(); served <- cli.Serve(ctx, listener, server) }()
 	err = engine.Run(ctx)
 	stop()
 	return errors.Join(err, <-served)

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// Cores is the count that the process started with. A program may then give Go more threads, to keep some free for queries.
+// Cores is the count that the process started with.
 var Cores = runtime.GOMAXPROCS(0)
 
 // Each calls do for every item, and returns when all calls have. Calls that overlap get different cores, from 0 up to Cores.

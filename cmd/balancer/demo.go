@@ -32,7 +32,9 @@ Examples:
 
 func (c *demoCommand) Run(ctx context.Context) error {
 	// A closed terminal or pipe must end the demo as Ctrl-C does, or its state folder would stay.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGPIPE)
+	// The pipe shows as EPIPE: its signal would also come when a client of the page hangs up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
 	var run runCommand
 	if err := kong.ApplyDefaults(&run); err != nil {

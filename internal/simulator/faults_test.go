@@ -143,7 +143,14 @@ func (i *incident) crash() bool {
 }
 
 func (i *incident) crashWhileWriting() bool {
-	i.killAtSomeStep()
+	const untilWritten = 1600 * time.Millisecond // a store writes when its task has been quiet for a second
+	if i.eitherWay() {
+		i.send(keys)
+		time.Sleep(untilWritten)
+		i.kill(i.victim)
+	} else {
+		i.killAtSomeStep()
+	}
 	i.must(undoLastWrites(i.victim.folder, i.random))
 	return i.comeBack()
 }
@@ -262,7 +269,8 @@ func (i *incident) deliverAfterHangUp() bool {
 		return false
 	}
 	late.fate <- hungUp
-	later := i.catch(step{kmsg.Produce, true})
+	later := i.catch(step{kmsg.Produce, false})
+	time.Sleep(5 * time.Millisecond) // the writes to the other brokers arrive, so the commit is half written
 	go i.cluster.serve(late.node, late.request)
 	synctest.Wait()
 	if later != nil {

@@ -92,6 +92,7 @@ paths:
         - { name: from, in: query, description: An ISO 8601 time or date. Only spans that reach this or later., schema: { type: string } }
         - { name: to, in: query, description: An ISO 8601 time or date. Only spans that start before this., schema: { type: string } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 10000 } }
+        - { name: resume, in: query, description: Only as a page's next gives it for windows that end after the year 9999., schema: { type: integer } }
       responses:
         "200":
           description: The windows. Each runs up to, but without, its end.

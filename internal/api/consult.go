@@ -107,6 +107,8 @@ func (s *Server) readHere(task int32, read reader) reply {
 	switch {
 	case errors.Is(err, stream.ErrUnavailable):
 		return fail(unavailable, "task %d is being restored or moved", task)
+	case errors.Is(err, errBusy):
+		return tooBusy
 	case err != nil:
 		return broken(err)
 	case object == nil && seen.Stale:

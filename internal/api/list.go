@@ -21,13 +21,17 @@ const (
 	maxListLimit     = 1000
 	// tasksAtOnce bounds the memory and the connections that one page takes.
 	tasksAtOnce = 16
+	// maxExcerptBytes ends a page of long keys before its limit.
+	maxExcerptBytes = 512 << 10
 )
 
 // An excerpt is the start of one task's list, or of several merged. It is also what instances send each other.
 type excerpt struct {
-	Entries []entry   `json:"entries"`
-	Stale   bool      `json:"stale,omitzero"`
-	AsOf    time.Time `json:"as_of,omitzero"`
+	Entries []entry `json:"entries"`
+	// Cut means that entries after the last were left out for their size.
+	Cut   bool      `json:"cut,omitzero"`
+	Stale bool      `json:"stale,omitzero"`
+	AsOf  time.Time `json:"as_of,omitzero"`
 }
 
 type entry struct {
@@ -35,11 +39,25 @@ type entry struct {
 	Object jsontext.Value `json:"object"`
 }
 
-// add merges another excerpt in, and keeps the first n entries.
+// add merges another excerpt in, and keeps the first n entries. It keeps none past a cut, since some may be missing there.
 func (e *excerpt) add(other *excerpt, n int) {
-	e.Entries = append(e.Entries, other.Entries...)
-	slices.SortFunc(e.Entries, func(a, b entry) int { return bytes.Compare(a.Key, b.Key) })
-	e.Entries = e.Entries[:min(n, len(e.Entries))]
+	merged := slices.Concat(e.Entries, other.Entries)
+	slices.SortFunc(merged, func(a, b entry) int { return bytes.Compare(a.Key, b.Key) })
+	for _, part := range []*excerpt{e, other} {
+		if part.Cut {
+			last := part.Entries[len(part.Entries)-1].Key
+			merged = slices.DeleteFunc(merged, func(next entry) bool { return bytes.Compare(next.Key, last) > 0 })
+		}
+	}
+	e.Entries, e.Cut = merged[:min(n, len(merged))], e.Cut || other.Cut
+	size := 0
+	for i, next := range e.Entries {
+		if size > maxExcerptBytes {
+			e.Entries, e.Cut = e.Entries[:i], true
+			break
+		}
+		size += len(next.Object)
+	}
 	if other.Stale && (!e.Stale || other.AsOf.Before(e.AsOf)) {
 		e.Stale, e.AsOf = true, other.AsOf
 	}
@@ -51,7 +69,7 @@ func (s *Server) list(q *question) reply {
 	if err != nil {
 		return fail(badRequest, "%v", err)
 	}
-	read := s.excerptReader(q, limit+1) // one more tells whether a next page exists
+	read := s.budget.scanning(q, s.excerptReader(q, limit+1)) // one more tells whether a next page exists
 	if q.forwarded() {
 		task, err := strconv.ParseInt(q.query.Get("task"), 10, 32)
 		if err != nil {
@@ -63,13 +81,15 @@ func (s *Server) list(q *question) reply {
 	if tasks == 0 {
 		return notJoined
 	}
-	all, err := gather(q.ctx, tasks, limit+1, func(ctx context.Context, task int32) reply {
-		return s.consult(q.with(ctx, "task", strconv.Itoa(int(task))), task, read)
+	return s.budget.inTurn(q, func() reply {
+		all, err := gather(q.ctx, tasks, limit+1, func(ctx context.Context, task int32) reply {
+			return s.consult(q.with(ctx, "task", strconv.Itoa(int(task))), task, read)
+		})
+		if err != nil {
+			return fail(unavailable, "the list would be incomplete: %v", err)
+		}
+		return ok(s.listPage(q, all, limit))
 	})
-	if err != nil {
-		return fail(unavailable, "the list would be incomplete: %v", err)
-	}
-	return ok(s.listPage(q, all, limit))
 }
 
 func (s *Server) excerptReader(q *question, n int) reader {
@@ -79,13 +99,20 @@ func (s *Server) excerptReader(q *question, n int) reader {
 	}
 	return func(v *stream.View) ([]byte, error) {
 		rows, err := v.Rows(prefix, from, n)
-		e, renderer := excerpt{Entries: make([]entry, len(rows))}, s.job.NewRows()
-		for i := 0; i < len(rows) && err == nil; i++ {
-			e.Entries[i].Key = rows[i].Key
-			e.Entries[i].Object, err = s.collection.describe(renderer, rows[i].Key, rows[i].Value)
-		}
 		if err != nil {
 			return nil, err
+		}
+		e, renderer, size := excerpt{Entries: make([]entry, 0, len(rows))}, s.job.NewRows(), 0
+		for _, row := range rows {
+			if size > maxExcerptBytes {
+				e.Cut = true
+				break
+			}
+			object, err := s.collection.describe(renderer, row.Key, row.Value)
+			if err != nil {
+				return nil, err
+			}
+			e.Entries, size = append(e.Entries, entry{row.Key, object}), size+len(object)
 		}
 		return encode(e), nil
 	}
@@ -128,9 +155,9 @@ type continuation struct {
 
 func (s *Server) listPage(q *question, all *excerpt, limit int) []byte {
 	var more continuation
-	if len(all.Entries) > limit {
-		all.Entries = all.Entries[:limit]
-		parameter, key := "after", string(all.Entries[limit-1].Key)
+	if len(all.Entries) > limit || all.Cut {
+		all.Entries = all.Entries[:min(limit, len(all.Entries))]
+		parameter, key := "after", string(all.Entries[len(all.Entries)-1].Key)
 		if key == "" { // an empty after is the list's start
 			parameter, key = "from", "\x00"
 		}

@@ -20,7 +20,7 @@ var (
 	accountRoutes = map[string]keyRoute{
 		"":          {(*Server).row, nil},
 		"/owner":    {(*Server).owner, nil},
-		"/windows":  {(*Server).windows, []string{"from", "to", "limit"}},
+		"/windows":  {(*Server).windows, []string{"from", "to", "limit", "resume"}},
 		"/sessions": {(*Server).sessions, []string{"from", "to", "limit"}},
 	}
 	rowRoutes = map[string]keyRoute{

@@ -48,6 +48,7 @@ type Server struct {
 	address      string
 	metrics      http.Handler
 	guard        guard
+	budget       *budget
 	peers        peers
 	kafka        *kafka.Client
 	registry     *decode.Registry
@@ -60,7 +61,7 @@ func New(o Options) (*Server, error) {
 	spans, err := readSpanSettings(o.Job)
 	return &Server{
 		engine: o.Engine, job: o.Job, collection: collections[o.Job.Name], spanSettings: spans,
-		address: o.Address, metrics: o.Metrics, guard: newGuard(o), peers: newPeers(o),
+		address: o.Address, metrics: o.Metrics, guard: newGuard(o), budget: newBudget(), peers: newPeers(o),
 		kafka: o.Kafka, registry: o.Registry, probe: probe{client: o.Kafka}, refusedTurns: make(chan struct{}, refusedAtOnce),
 	}, err
 }
@@ -74,7 +75,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		fail(badMethod, "only GET and HEAD are served").write(w)
 	case isAPI:
-		s.answer(w.Header(), r, route).write(w)
+		s.budget.send(w, s.answer(w.Header(), r, route))
 	case path == "/metrics":
 		s.metrics.ServeHTTP(w, r)
 	case path == "/healthz":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"bankbalance/internal/job"
@@ -64,7 +65,7 @@ func (s *Server) spans(q *question, task int32, account []byte, kind string) rep
 	case kind == "sessions" && s.spanSettings.gap == 0:
 		return fail(notKept, "the job keeps no sessions; start it with --session-gap")
 	}
-	return s.consult(q, task, func(v *stream.View) (object []byte, err error) {
+	return s.consultAtLength(q, task, func(v *stream.View) (object []byte, err error) {
 		var found job.Spans
 		if kind == "windows" {
 			found, err = job.ReadWindows(v, s.spanSettings.windows, account, wanted)
@@ -85,7 +86,11 @@ func describeSpans(q *question, kind string, found *job.Spans) []byte {
 	}
 	var more continuation
 	if found.Next != 0 {
-		more.Next = new(q.with(q.ctx, "from", min(found.Next, ledger.MaxTime).String()).link())
+		next := q.with(q.ctx, "from", min(found.Next, ledger.MaxTime).String())
+		if found.Next > ledger.MaxTime { // the last windows end past the last time that can be written
+			next = next.with(q.ctx, "resume", strconv.FormatInt(int64(found.Next), 10))
+		}
+		more.Next = new(next.link())
 	}
 	return merge(encode(map[string][]span{kind: list}), encode(coverage{unlessZero(found.WholeSince), unlessZero(found.KeptSince)}), encode(more))
 }
@@ -101,10 +106,15 @@ func (q *question) timeRange() (r job.Range, err error) {
 	from, badFrom := q.time("from", 0)
 	to, badTo := q.time("to", ledger.MaxTime+1)
 	limit, badLimit := q.limit(maxSpans, maxSpans)
-	if err = cmp.Or(badFrom, badTo, badLimit); err == nil && from > to {
+	resume, badResume := strconv.ParseInt(cmp.Or(q.query.Get("resume"), "0"), 10, 64)
+	if badResume != nil {
+		badResume = errors.New("resume must be as a page's next gives it")
+	}
+	err = cmp.Or(badFrom, badTo, badLimit, badResume)
+	if err == nil && from > to {
 		err = errors.New("from is later than to")
 	}
-	return job.Range{From: from, To: to, Limit: limit}, err
+	return job.Range{From: max(from, ledger.Time(resume)), To: to, Limit: limit}, err
 }
 
 func (q *question) time(name string, fallback ledger.Time) (ledger.Time, error) {

@@ -27,8 +27,10 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 
 // Serve answers requests until ctx ends, gives those under way a moment to finish, closes listener and returns nil.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	bounded := &boundedListener{Listener: listener, ctx: ctx, limit: connectionLimit(), idleSince: map[net.Conn]time.Time{}}
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           bounded.takingTurns(handler),
+		ConnState:         bounded.track,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,
@@ -37,7 +39,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(listener) }()
+	go func() { ended <- server.Serve(bounded) }()
 	select {
 	case err := <-ended:
 		return fmt.Errorf("serving HTTP on %s: %w", listener.Addr(), err)

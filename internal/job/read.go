@@ -59,7 +59,7 @@ func (k *spanKeeper) read(v View, account []byte, r Range) (Spans, error) {
 	if err != nil {
 		return Spans{}, err
 	}
-	found, err := k.scan(v, account, max(min(r.From, ledger.MaxTime), k.shownFrom(head.horizon)), r.Limit+1)
+	found, err := k.scan(v, account, max(min(r.From, ledger.MaxTime+ledger.Time(k.windows.Size)), k.shownFrom(head.horizon)), r.Limit+1)
 	if err != nil {
 		return Spans{}, err
 	}

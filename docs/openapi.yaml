@@ -279,7 +279,7 @@ paths:
   /healthz:
     get:
       operationId: getHealth
-      summary: Whether the process serves
+      summary: Whether the process serves, and its state disk answers
       security: []
       responses:
         "200":
@@ -288,11 +288,12 @@ paths:
             application/json:
               schema: { type: object, required: [healthy], properties: { healthy: { type: boolean } } }
         "403": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/Unavailable" }
 
   /readyz:
     get:
       operationId: getReadiness
-      summary: Whether the instance is in its group and runs all its tasks
+      summary: Whether the instance is in its group, and all its tasks run and make progress
       security: []
       responses:
         "200":
@@ -447,6 +448,7 @@ components:
       properties:
         task: { type: integer }
         state: { type: string, enum: [running, restoring, standby, unknown] }
+        stalled: { type: string, description: "Why it makes no progress, if it makes none." }
         remaining: { type: integer, format: int64, description: The offsets that a restore has yet to read. }
         dead_letters: { type: integer, format: int64 }
         declined: { type: integer, format: int64, description: "The commands declined since the job's first start, if any." }

@@ -219,3 +219,42 @@ func TestHaltsOnAnOutsideWriteWhileRunning(t *testing.T) {
 		})
 	}
 }
+
+// The new leader lacks the last 5 of 10 records that were counted, and 7 others have taken their offsets.
+func TestHaltsWhenCountedInputWasReplaced(t *testing.T) {
+	t.Parallel()
+	broker, cluster := testkit.FakeBroker(t)
+	j := newJobOn(t, broker, 1)
+	j.deposit("A", 1, 1, 1, 1, 1)
+	a := j.start("--request-timeout", "2s")
+	a.wantBalance("A", 5, 5)
+	a.Stop()
+	j.forge(0, func(p forgedPosition) { p.read(j.in, 10) })
+	cluster.ShufflePartitionLeaders()
+	j.deposit("A", 1, 1, 1, 1, 1, 1, 1)
+	a.wantHaltOnStart(j.in, "lost committed records", "offset 5")
+}
+
+func TestHaltsWhenOnePartitionOfTheStateIsLost(t *testing.T) {
+	t.Parallel()
+	broker, _ := testkit.FakeBroker(t) // Kafka deletes no records of a compacted topic
+	j := newJobOn(t, broker, 2)
+	a := j.instance("--request-timeout", "2s").start().awaitReady()
+	a.wipe()
+	j.deleteBelow(j.stateTopic(), 0, -1)
+	a.wantHaltOnStart(j.stateTopic() + " partition 0 has no position")
+}
+
+func TestAnotherJobUnderTheSameGroupHaltsAndDisturbsNoOne(t *testing.T) {
+	t.Parallel()
+	j := newJobOn(t, testkit.NewBroker(t), 1)
+	a := j.start().awaitReady()
+	count := testkit.Start(t, "balancer", "count", "--bootstrap-server", j.Addr, "--group", j.group, "--from", j.in, "--to", j.out,
+		"--by", "key", "--state-dir", t.TempDir(), "--listen", testkit.FreeAddr(t))
+	count.WantExit(exitHalted, `belongs to a "balance" job`)
+	if members, err := j.members(); err != nil || len(members) != 1 {
+		t.Errorf("the group has %d members (%v)", len(members), err)
+	}
+	j.deposit("A", 10)
+	a.wantBalance("A", 1, 10)
+}

@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -192,4 +193,25 @@ func TestOversizedRecordsAreDeadLetters(t *testing.T) {
 	j.deposit("A", 5)
 	a.wipe().start().wantBalance("A", 2, 15)
 	j.wantDeadLetters(bad...)
+}
+
+func TestACorruptPartitionStallsOnlyItsTaskAndSaysSo(t *testing.T) {
+	t.Parallel()
+	j := newJobOn(t, testkit.NewBroker(t), 2)
+	a, proxy := j.startBehindProxy()
+	a.awaitReady()
+	sick, healthy := j.accountAt(0), j.accountAt(1)
+	proxy.Set(testkit.Corrupting(0))
+	j.deposit(sick, 1, 2)
+	j.deposit(healthy, 5)
+
+	a.awaitServed(healthy, 1, 5)
+	a.awaitMetric(equal(2), "balancer_lag_records", fmt.Sprintf("topic=%q", j.in), `partition="0"`)
+	a.AwaitOutput(j.in + " partition 0, offset 0")
+	a.awaitMetric(equal(1), "balancer_stalled_tasks")
+	a.wantStatus("/readyz", http.StatusServiceUnavailable)
+
+	proxy.Set(nil)
+	a.wantBalance(sick, 2, 3)
+	a.awaitMetric(equal(0), "balancer_stalled_tasks")
 }

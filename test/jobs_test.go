@@ -291,3 +291,22 @@ func TestLookupSeesTheTableAsOfEachLeftRecord(t *testing.T) {
 	b.Send(left, testkit.Record("A", "4"))
 	j.wantOutput("A=1,", "A=2,x", "A=3,y", "A=4,z")
 }
+
+func TestAJoinThatWritesFarMoreThanItReadsStaysSmall(t *testing.T) {
+	t.Parallel()
+	const leftBytes, updates, mostMemory = 500 << 10, 600, 200 << 20
+	b := testkit.NewBroker(t)
+	left, right := b.Topic(1), b.Topic(1)
+	b.Send(left, stamped(0, testkit.Record("A", strings.Repeat("x", leftBytes))))
+	records := make([]*kgo.Record, updates)
+	for i := range records {
+		records[i] = stamped(1, testkit.Record("A", fmt.Sprint(i)))
+	}
+	b.Send(right, records...)
+	j := startJoin(t, b, left, right)
+	j.Eventually(func() error { return b.CaughtUp(j.out, right) })
+	memory, err := testkit.Metric(j.listen, "go_memstats_sys_bytes") // the most that it has taken
+	if err != nil || (memory > mostMemory && !testkit.RaceDetector()) {
+		t.Errorf("it has taken %.0f MB to write %d MB (%v)", memory/(1<<20), updates*leftBytes>>20, err)
+	}
+}

@@ -8,7 +8,7 @@ spec:
   serviceName: balancer-peers
   # In order, the first pod would restore every task before the second starts.
   podManagementPolicy: Parallel
-  # In an upgrade, a pod's standbys get time to catch up before the next pod goes.
+  # A pod is first ready once all standbys are warm. This lets it show that it stays up, before the next pod goes.
   minReadySeconds: 30
   selector:
     matchLabels: { app.kubernetes.io/name: balancer }

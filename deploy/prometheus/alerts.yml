@@ -11,11 +11,11 @@ groups:
 
       # Without running tasks there is no lag to alert on.
       - alert: BalancerNotReady
-        expr: balancer_ready == 0 unless ignoring (state) balancer_tasks{state="restoring"} > 0
+        expr: balancer_ready == 0 unless ignoring (state) balancer_tasks{state="restoring"} > 0 unless balancer_stalled_tasks > 0
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: A balancer runs, but cannot reach Kafka or join its group.
+          summary: A balancer runs, but cannot reach Kafka or join its group, or its group's standbys have not warmed up.
           runbook_url: docs/operations.md#balancer-is-down
 
       # A halt ends the process, and a restart does not cure it. One that ends between scrapes shows as BalancerDown.
@@ -25,6 +25,14 @@ groups:
         annotations:
           summary: A balancer keeps restarting. If it has halted, its last log line gives the cause and the remedy.
           runbook_url: docs/operations.md#balancer-has-halted
+
+      - alert: BalancerTaskStalled
+        expr: balancer_stalled_tasks > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A task has input, and makes no progress with it. The balancer's log gives the cause.
+          runbook_url: docs/operations.md#a-task-has-stalled
 
       - alert: BalancerLagGrowing
         expr: balancer_lag_records > 1000 and deriv(balancer_lag_records[5m]) > 0

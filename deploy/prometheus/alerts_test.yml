@@ -61,6 +61,15 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 6m, exp_samples: [{ labels: '{alertname="BalancerNotReady"}', value: 1 }] }
 
+  - name: a corrupt partition
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'balancer_ready{instance="a"}', values: 0x10 }
+      - { series: 'balancer_stalled_tasks{instance="a"}', values: 1x10 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 8m, exp_samples: [{ labels: '{alertname="BalancerTaskStalled"}', value: 1 }] }
+
   - name: halts after each restart
     interval: 1m
     input_series:

@@ -79,7 +79,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "/metrics":
 		s.metrics.ServeHTTP(w, r)
 	case path == "/healthz":
-		ok([]byte(`{"healthy":true}`)).write(w)
+		s.health().write(w)
 	case path == "/readyz":
 		s.ready().write(w)
 	default:
@@ -96,9 +96,16 @@ func rawPath(u *url.URL) string {
 	return u.EscapedPath()
 }
 
+func (s *Server) health() reply {
+	if err := s.engine.Health(); err != nil {
+		return fail(unavailable, "%v", err)
+	}
+	return ok([]byte(`{"healthy":true}`))
+}
+
 func (s *Server) ready() reply {
 	if !s.engine.Status().Ready {
-		return fail(unavailable, "this instance is joining its group or restoring its tasks")
+		return fail(unavailable, "this instance is joining its group, restoring its tasks or waiting for standbys, or has a task that is stalled")
 	}
 	return ok([]byte(`{"ready":true}`))
 }

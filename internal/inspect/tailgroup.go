@@ -30,7 +30,8 @@ func refuseJobGroup(client *kafka.Client, name string) error {
 		offsets, err := client.GroupOffsets(name)
 		isJob = group.Assignor == layout.Assignor
 		for _, offset := range offsets {
-			isJob = isJob || offset.Metadata == layout.Assignor
+			_, ours := layout.ReadOffsetMetadata(offset.Metadata)
+			isJob = isJob || ours
 		}
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -24,6 +25,8 @@ type cluster struct {
 	coordinator coordinator
 	// fetchBytes bounds what a fetch gets of one partition, so that a short log takes many fetches too.
 	fetchBytes int32
+	// meddle, if set, may change or delay each answer to an engine.
+	meddle atomic.Pointer[func(kmsg.Request, kmsg.Response)]
 
 	mu   sync.Mutex
 	idle map[int32][]net.Conn // to kfake, by node id

@@ -120,6 +120,9 @@ func (n *network) exchange(node int32, request kmsg.Request) (kmsg.Response, fat
 		n.cluster.serve(node, request)
 	}
 	response := n.cluster.serve(node, request)
+	if meddle := n.cluster.meddle.Load(); meddle != nil && response != nil {
+		(*meddle)(request, response)
+	}
 	fate = n.carry(node, request, true)
 	if fate == lost || fate == hungUp {
 		return nil, fate

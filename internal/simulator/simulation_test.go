@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"hash/crc32"
@@ -42,7 +43,7 @@ func TestFaultsLeaveEveryResultExact(t *testing.T) {
 			passed := t.Run(fmt.Sprintf("%s seed %d", name, seed), func(t *testing.T) {
 				keepLog(t)
 				defer reportLeaks(t)
-				synctest.Test(t, func(t *testing.T) { newSimulation(t, name, seed).run(total) })
+				synctest.Test(t, func(t *testing.T) { newSimulation(t, name, seed, 0).run(total) })
 			})
 			if !passed {
 				failures++
@@ -74,7 +75,8 @@ type simulation struct {
 
 const keys = 30
 
-func newSimulation(t *testing.T, name string, seed uint64) *simulation {
+// newSimulation lets the seed pick the count of tasks, if that is 0.
+func newSimulation(t *testing.T, name string, seed uint64, tasks int) *simulation {
 	job := uint64(crc32.ChecksumIEEE([]byte(name)))
 	s := &simulation{
 		t: t, plan: rand.New(rand.NewPCG(seed, job)), load: rand.New(rand.NewPCG(seed, job+1)), folders: t.TempDir(),
@@ -83,7 +85,7 @@ func newSimulation(t *testing.T, name string, seed uint64) *simulation {
 	var err error
 	// An account's transactions are some 7 minutes apart and up to 20 late, so that late ones merge sessions.
 	s.work, err = workloads[name](book.Shape{
-		Topic: input, Seed: seed, Keys: keys, Partitions: pick(s.plan, 2, 3, 4), BadOneIn: 20, Messy: true,
+		Topic: input, Seed: seed, Keys: keys, Partitions: cmp.Or(tasks, pick(s.plan, 2, 3, 4)), BadOneIn: 20, Messy: true,
 		Step: 7 * time.Minute / keys, Jitter: 20 * time.Minute,
 	})
 	s.must(err)

@@ -53,6 +53,11 @@ type Engine struct {
 	replicas   *replica.Set
 	membership *group.Membership
 	tenure     atomic.Pointer[group.Tenure] // that of the latest term
+	client     atomic.Pointer[kafka.Client] // nil before Run
+
+	jobChecked atomic.Bool // the group is known to be this job's
+	settled    atomic.Bool // all standbys have been warm since the instance started
+	hung       atomic.Bool
 
 	// Only Run's goroutine uses these.
 	identity      *write.Identity
@@ -91,25 +96,46 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer stop()
 	client := kafka.Connect(working, e.options.Kafka)
 	client.Timeout = e.options.RequestTimeout
+	e.client.Store(client)
 
 	var (
-		member   sync.WaitGroup
+		helpers  sync.WaitGroup
 		expelled error
 	)
-	member.Go(func() {
+	helpers.Go(func() {
 		expelled = e.explain(e.membership.Run(belonging, client))
 		stop()
+		if e.hung.Load() {
+			e.membership.Leave()
+		}
+	})
+	helpers.Go(func() {
+		if e.replicas.AwaitHang(belonging) {
+			slog.Error("giving the tasks up", "cause", errHung)
+			e.hung.Store(true)
+			leave()
+		}
 	})
 	err := e.runTerms(working, client)
 	leave()
-	member.Wait()
+	helpers.Wait()
 
 	// With standbys the others take over at once. Without, a quick restart is cheaper than a restore elsewhere.
-	if e.options.Standbys > 0 && err == nil && expelled == nil {
+	err = cmp.Or(expelled, err, e.Health())
+	if e.options.Standbys > 0 && err == nil {
 		e.membership.Leave()
 	}
-	closing := e.replicas.Close()
-	return cmp.Or(expelled, err, closing)
+	return cmp.Or(err, e.replicas.Close())
+}
+
+var errHung = errors.New("the state disk has stopped answering")
+
+// Health returns an error once the instance has given its tasks up because its disk hangs. Run may then never return.
+func (e *Engine) Health() error {
+	if e.hung.Load() {
+		return errHung
+	}
+	return nil
 }
 
 // explain turns the reasons for which the instance cannot stay in its group into halts.
@@ -127,6 +153,7 @@ func (e *Engine) explain(err error) error {
 
 func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 	const firstPause, longestPause, healthyTerm = 5 * time.Millisecond, 2 * time.Second, 5 * time.Second
+	var lossSince time.Time // the end of the first of the terms that have all met a loss
 	for pause := time.Duration(0); sleep(ctx, pause); {
 		began := time.Now()
 		err := client.WaitForBrokers()
@@ -138,6 +165,14 @@ func (e *Engine) runTerms(ctx context.Context, client *kafka.Client) error {
 		}
 		if time.Since(began) > healthyTerm {
 			pause = 0
+		}
+		switch loss, lost := errors.AsType[*layout.Loss](err); {
+		case !lost:
+			lossSince = time.Time{}
+		case lossSince.IsZero():
+			lossSince = time.Now()
+		case time.Since(lossSince) > e.options.RequestTimeout:
+			return loss.Halt
 		}
 		e.mustUpgrade = errors.Is(err, restore.ErrUpgrade)
 		declines := errors.Is(err, layout.ErrNoDeclinedTopic)

@@ -16,7 +16,7 @@ import (
 	"bankbalance/internal/stream/task"
 )
 
-// A transaction ends as soon as the input runs dry. Under a backlog it ends at one of these bounds.
+// A transaction ends as soon as the input runs dry. Under a backlog it ends at one of these bounds, or at what a quota allows.
 const (
 	maxTransactionAge = 250 * time.Millisecond
 	maxChangeBytes    = 16 << 20
@@ -39,6 +39,7 @@ type loop struct {
 	reader    *read.Reader
 	workers   []*task.Worker // by core
 	tasks     map[int32]*task.Task
+	written   int // about how many bytes the open transaction holds
 
 	generation  *group.Generation // whose plan it follows
 	restored    chan []restore.Restored
@@ -214,7 +215,8 @@ func (l *loop) round(ctx context.Context) error {
 	for _, t := range touched {
 		changeBytes += t.ChangeBytes()
 	}
-	if !l.behind() || changeBytes > maxChangeBytes || time.Since(l.committer.Opened()) >= maxTransactionAge {
+	full := changeBytes > maxChangeBytes || l.written >= l.committer.Room()
+	if !l.behind() || full || time.Since(l.committer.Opened()) >= maxTransactionAge {
 		return l.commit()
 	}
 	return l.committer.Send(touched)
@@ -223,9 +225,11 @@ func (l *loop) round(ctx context.Context) error {
 // work runs the tasks that are due, side by side. They come in a map's changing order, so none always finds the budget spent.
 func (l *loop) work() error {
 	var budget atomic.Int64
-	budget.Store(roundOutputBytes)
+	allowed := min(l.committer.Room()-l.written, roundOutputBytes)
+	budget.Store(int64(allowed))
 	due := l.tasksThat((*task.Task).Due)
 	err := parallel.Each(due, func(core int, t *task.Task) error { return l.workers[core].Work(t, &budget) })
+	l.written += allowed - int(budget.Load())
 	for _, t := range due {
 		t.Steer(l.reader)
 	}
@@ -244,6 +248,7 @@ func (l *loop) commit() error {
 	if err := l.committer.Commit(touched); err != nil {
 		return err
 	}
+	l.written = 0
 	l.term.engine.metrics.committed(all, time.Since(began))
 	return nil
 }

@@ -86,8 +86,11 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, float64(value))
 	}
+	counter := func(name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.CounterValue, value)
+	}
 	flag := map[bool]int64{true: 1}
-	status, remaining := g.engine.Status(), int64(0)
+	status, remaining, stalled := g.engine.Status(), int64(0), int64(0)
 	states := map[State]int64{replica.Restoring: 0, replica.Running: 0, replica.Standby: 0}
 	var inTransit int64
 	var longestTransit time.Duration
@@ -97,6 +100,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		}
 		states[task.State]++
 		remaining += task.Remaining
+		stalled += flag[task.Stalled != ""]
 		for _, lag := range task.Lags {
 			labels := prometheus.Labels{"topic": lag.Topic, "partition": strconv.Itoa(int(lag.Partition))}
 			gauge("balancer_lag_records", "Offsets between a running task's position and the partition's end.", lag.Records, labels)
@@ -106,10 +110,17 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for state, n := range states {
 		gauge("balancer_tasks", "Tasks on this instance, by state.", n, prometheus.Labels{"state": string(state)})
 	}
-	gauge("balancer_ready", "1 while the instance is in its group and runs every task that it owns.", flag[status.Ready], nil)
+	gauge("balancer_stalled_tasks", "Tasks that have input, and make no progress with it.", stalled, nil)
+	gauge("balancer_ready", "1 while the instance is in its group, and every task that it owns runs and is not stalled.", flag[status.Ready], nil)
 	gauge("balancer_restore_remaining_records", "Offsets that restores have yet to read.", remaining, nil)
 	gauge("balancer_transfers_in_transit", "Transfers that running tasks have sent, and that are not known to have arrived.", inTransit, nil)
 	gauge("balancer_transfers_in_transit_age_seconds", "How long the oldest of them has been on its way.", int64(longestTransit.Seconds()), nil)
+
+	var throttled time.Duration
+	if client := g.engine.client.Load(); client != nil {
+		throttled = client.Throttled()
+	}
+	counter("balancer_throttled_seconds_total", "Time for which brokers have told the instance to wait, because of a quota.", throttled.Seconds())
 
 	var stats store.Stats
 	g.engine.replicas.WithStore(func(s *store.Store) { stats = s.Stats() })
@@ -119,6 +130,5 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("balancer_cache_unwritten_entries", "Committed keys that Badger does not have yet.", stats.UnwrittenEntries, nil)
 	gauge("balancer_store_bytes", "Disk that the state folder takes.", stats.DiskBytes, nil)
 	gauge("balancer_store_free_bytes", "Free room on the state folder's disk.", stats.FreeBytes, nil)
-	out <- prometheus.MustNewConstMetric(prometheus.NewDesc("balancer_cache_misses_total", "Lookups that had to ask Badger.", nil, nil),
-		prometheus.CounterValue, float64(stats.DiskReads))
+	counter("balancer_cache_misses_total", "Lookups that had to ask Badger.", float64(stats.DiskReads))
 }

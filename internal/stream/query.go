@@ -95,7 +95,8 @@ type Status struct {
 	Job      string `json:"job"`
 	Group    string `json:"group"`
 	Instance string `json:"instance"`
-	// Ready means that it belongs to its group and runs every task that it owns.
+	// Ready means that it belongs to its group, and that every task that it owns runs and is not stalled.
+	// With standbys, it is first ready once all of the group's are warm, so that the next instance can be restarted.
 	Ready bool `json:"ready"`
 	// Records counts the input records whose outcome it has committed since it started.
 	Records int64        `json:"records"`
@@ -108,6 +109,9 @@ func (e *Engine) Status() Status {
 	status := Status{Job: e.options.Job.Name, Group: e.options.Group, Instance: self.Instance, Ready: e.leased(), Records: e.metrics.settled.Load()}
 	for _, r := range e.replicas.All() {
 		status.Tasks = append(status.Tasks, r.Status())
+	}
+	if slices.ContainsFunc(status.Tasks, func(t TaskStatus) bool { return t.Stalled != "" }) || (e.options.Standbys > 0 && !e.settled.Load()) {
+		status.Ready = false
 	}
 	for _, task := range self.Staying() {
 		if r := e.replicas.Get(task); r == nil || r.State() != Running {

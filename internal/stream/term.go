@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bankbalance/internal/kafka"
+	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream/commit"
 	"bankbalance/internal/stream/group"
 	"bankbalance/internal/stream/layout"
@@ -36,6 +37,10 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	if err := l.Prepare(client, e.options.Partitions); err != nil {
 		return err
 	}
+	// An instance that was given another job's group halts before it joins, and so disturbs no one.
+	if err := e.checkJob(client, l); err != nil {
+		return err
+	}
 	g, err := e.membership.Await(ctx, workOf(l))
 	if err != nil {
 		return err
@@ -50,6 +55,9 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 	if ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		err = context.Cause(ctx)
 	}
+	if errors.Is(err, read.ErrDiverged) {
+		err = layout.Lost("%v", err)
+	}
 	// An instance that has lost its tasks unawares sees their new owner's work, and takes it for an outsider's.
 	if _, halted := errors.AsType[*Halt](err); halted {
 		if doubt := e.membership.Confirm(g.Tenure.Latest()); doubt != nil {
@@ -57,6 +65,19 @@ func (e *Engine) runTerm(ctx context.Context, client *kafka.Client) error {
 		}
 	}
 	return err
+}
+
+// checkJob does nothing once the job has passed. It fails only with a halt: each restore checks the same, but later.
+func (e *Engine) checkJob(client *kafka.Client, l *layout.Layout) error {
+	if e.jobChecked.Load() {
+		return nil
+	}
+	started, err := restore.CheckJob(client, l)
+	if _, halted := errors.AsType[*Halt](err); halted {
+		return err
+	}
+	e.jobChecked.Store(started)
+	return nil
 }
 
 func workOf(l *layout.Layout) group.Work {
@@ -112,7 +133,7 @@ func (t *term) upgrade(committer *commit.Committer) error {
 		return nil
 	}
 	positions, err := restore.UpgradedPositions(t.client, t.layout, func(positions []*layout.Position) error {
-		err := committer.SendOffsets(positions)
+		err := committer.HoldOffsets(positions)
 		for _, m := range t.tenure.Latest().Plan.Members {
 			if err == nil && m.Instance != t.engine.replicas.Instance {
 				err = t.engine.identityOf(m.Instance).Fence(t.client)

@@ -23,6 +23,7 @@ type Committer struct {
 	layout *layout.Layout
 	tenure *group.Tenure
 	opened time.Time // of the open transaction; zero if there is none
+	room   int       // the bytes that it should hold at most
 
 	// While a send is under way, its goroutine has the writer and these tasks' outboxes.
 	sending []*task.Task
@@ -53,11 +54,11 @@ func (c *Committer) Commit(tasks []*task.Task) error {
 		}
 	}
 	// 2. The fence. The broker checks the generation only here, and would commit even after refusing.
-	positions := make([]*layout.Position, len(tasks))
-	for i, t := range tasks {
-		positions[i] = t.Position()
+	offsets := mirror{}
+	for _, t := range tasks {
+		offsets.add(t.Position(), t.StateEnd())
 	}
-	if err := c.SendOffsets(positions); err != nil {
+	if err := c.sendOffsets(offsets); err != nil {
 		return err
 	}
 	// 3. The decision.
@@ -81,15 +82,28 @@ func (c *Committer) sendPositions(tasks []*task.Task) error {
 	return c.Wait()
 }
 
-// SendOffsets mirrors positions as the group's offsets. If a rebalance has just ended, it sends them again under the new generation.
-func (c *Committer) SendOffsets(positions []*layout.Position) error {
-	offsets := map[kafka.Partition]kafka.GroupOffset{}
-	for _, position := range positions {
-		for _, s := range position.Sources {
-			offsets[s.ID()] = kafka.GroupOffset{Offset: s.Next, Metadata: layout.Assignor}
-		}
+// A mirror is positions as the group's offsets.
+type mirror map[kafka.Partition]kafka.GroupOffset
+
+func (m mirror) add(position *layout.Position, stateEnd int64) {
+	metadata := layout.OffsetMetadata(stateEnd)
+	for _, s := range position.Sources {
+		m[s.ID()] = kafka.GroupOffset{Offset: s.Next, Metadata: metadata}
 	}
+}
+
+// sendOffsets sends them again, under the new generation, if a rebalance has just ended.
+func (c *Committer) sendOffsets(offsets mirror) error {
 	return c.tenure.Use(c.ctx, func(proof kafka.Generation) error { return c.writer.SendOffsets(proof, offsets) })
+}
+
+// HoldOffsets keeps the positions' tasks from being restored anywhere until the transaction ends.
+func (c *Committer) HoldOffsets(positions []*layout.Position) error {
+	offsets := mirror{}
+	for _, position := range positions {
+		offsets.add(position, 0)
+	}
+	return c.sendOffsets(offsets)
 }
 
 // CommitPositions writes every task's position in one transaction, at a job's first start or upgrade.
@@ -106,7 +120,11 @@ func (c *Committer) CommitPositions(positions []*layout.Position) error {
 	if err := c.writer.Send(boxes); err != nil {
 		return err
 	}
-	if err := c.SendOffsets(positions); err != nil {
+	offsets := mirror{}
+	for i, position := range positions {
+		offsets.add(position, boxes[i].End)
+	}
+	if err := c.sendOffsets(offsets); err != nil {
 		return err
 	}
 	return c.writer.Commit()
@@ -114,6 +132,14 @@ func (c *Committer) CommitPositions(positions []*layout.Position) error {
 
 // Opened returns when the open transaction began, or the zero time if there is none.
 func (c *Committer) Opened() time.Time { return c.opened }
+
+// Room is how many bytes the transaction should hold, so that it ends in time even under a broker's quota.
+func (c *Committer) Room() int {
+	if c.opened.IsZero() {
+		c.room = c.writer.Room()
+	}
+	return c.room
+}
 
 // Begin opens a transaction. That has to wait for the markers of the last.
 func (c *Committer) Begin(tasks []*task.Task) error {

@@ -60,6 +60,10 @@ func assign(tasks int32, candidates []candidate) []Member {
 	for task := range tasks {
 		placeStandbys(task, standbys, (int(tasks)*standbys+len(members)-1)/len(members), members, candidates)
 	}
+	for i, m := range members {
+		cold := func(task int32) bool { return candidates[i].Holds[task] < HoldsCopy }
+		members[i].Warming = len(m.Incoming) > 0 || slices.ContainsFunc(m.Standby, cold)
+	}
 	return members
 }
 

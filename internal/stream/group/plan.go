@@ -40,6 +40,8 @@ type Member struct {
 	Incoming []int32 `json:"incoming,omitempty"`
 	// Outgoing are those of its active tasks that it is to stop, so that the next plan can move them.
 	Outgoing []int32 `json:"outgoing,omitempty"`
+	// Warming means that it has incoming tasks, or a standby that had not caught up when it joined.
+	Warming bool `json:"warming,omitzero"`
 }
 
 // Staying returns the active tasks that are not outgoing.
@@ -55,6 +57,11 @@ func (p *Plan) member(instance string) Member {
 		}
 	}
 	return Member{}
+}
+
+// Settled reports whether every task is where it should be, with all its standbys warm.
+func (p *Plan) Settled() bool {
+	return !slices.ContainsFunc(p.Members, func(m Member) bool { return m.Warming })
 }
 
 func (p *Plan) movesTasks() bool {

@@ -14,6 +14,18 @@ func Halted(remedy, format string, args ...any) error {
 	return &jobapi.Halt{Cause: fmt.Sprintf(format, args...), Remedy: remedy}
 }
 
+// A Loss says that Kafka lacks records which it has committed. A deposed leader's answers look
+// the same, so the engine believes it only once new terms have met it again for a while.
+type Loss struct{ Halt *jobapi.Halt }
+
+func (l *Loss) Error() string { return l.Halt.Cause }
+
+// Lost returns a *Loss with the cause that the format gives.
+func Lost(format string, args ...any) error {
+	const remedy = "Keep a copy of the state folder, and find out how Kafka lost data. " + StartOver
+	return &Loss{&jobapi.Halt{Cause: fmt.Sprintf(format, args...), Remedy: remedy}}
+}
+
 // Remedies that several halts share.
 const (
 	StartOver     = `To recompute everything from the input, see "Starting over" in docs/operations.md`

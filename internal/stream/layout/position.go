@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"bankbalance/internal/journal"
@@ -22,8 +24,21 @@ const (
 	PositionKey = "position"
 )
 
-// Assignor names the engine's protocol in its consumer group, and marks the group offsets that it has committed.
+// Assignor names the engine's protocol in its consumer group.
 const Assignor = "bank-balance"
+
+// OffsetMetadata marks a group offset as this engine's, and says where the task's state partition ended with the same commit.
+func OffsetMetadata(stateEnd int64) string { return Assignor + " " + strconv.FormatInt(stateEnd, 10) }
+
+// ReadOffsetMetadata reads that. Format 1 gave no end, which is then 0.
+func ReadOffsetMetadata(metadata string) (stateEnd int64, ours bool) {
+	mark, number, _ := strings.Cut(metadata, " ")
+	if mark != Assignor {
+		return 0, false
+	}
+	stateEnd, _ = strconv.ParseInt(number, 10, 64)
+	return stateEnd, true
+}
 
 // A Position is how far a task has come. Each commit writes one to the task's state
 // partition, and it wins over the group's offsets, which expire and get reset.
@@ -91,6 +106,8 @@ type Progress struct {
 	Partition int32  `json:"partition"`
 	First     int64  `json:"first,omitzero"`
 	Next      int64  `json:"next"`
+	// Epoch is the leader's epoch of the last record that was read. It shows when Kafka has replaced that record with another.
+	Epoch kafka.Epoch `json:"epoch,omitzero"`
 	// Adopted is the offset below which another application handled the records.
 	Adopted int64 `json:"adopted,omitzero"`
 }

@@ -179,7 +179,7 @@ func (t *Topic) HoldsRecords(client *kafka.Client, upTo kafka.Edge) (bool, error
 		}
 		return nil
 	})
-	if errors.Is(err, errFound) {
+	if errors.Is(err, errFound) || errors.Is(err, read.ErrCorrupt) {
 		return true, nil
 	}
 	return false, err

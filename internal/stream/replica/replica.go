@@ -6,6 +6,7 @@ import (
 	"encoding/json/v2"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"bankbalance/internal/journal"
@@ -28,7 +29,8 @@ const (
 type Replica struct {
 	Task int32
 
-	store *store.Store
+	store       *store.Store
+	secondsLeft atomic.Int64 // for the writer's present call; 0 if there is none
 
 	committing sync.RWMutex // held while a commit has reached the journal, and not yet the table
 
@@ -39,7 +41,9 @@ type Replica struct {
 	state   State
 	asOf    time.Time // of the last position that the table had caught up with; zero if it never has
 	restore RestoreProgress
-	sources []SourceProgress
+	run     RunProgress
+	// Since when the running task has had trouble, and work that it has not committed. The latter outlasts terms.
+	troubleSince, uncommittedSince time.Time
 }
 
 // Open loads the table and the journal of one of so many tasks, unless that has been done.
@@ -47,6 +51,8 @@ func (r *Replica) Open(tasks int32) error {
 	if r.journal != nil {
 		return nil
 	}
+	r.secondsLeft.Store(openSeconds)
+	defer r.EndDiskWork()
 	table, stored, err := r.store.Table(r.Task)
 	if err != nil {
 		return err
@@ -83,6 +89,8 @@ func (r *Replica) Reset(l *layout.Layout, why string) error {
 	}
 	empty := layout.Checkpoint{Format: layout.Format, StateID: l.State.ID, OutputID: l.Output.ID, Millis: time.Now().UnixMilli()}
 	r.update(func() { r.asOf, r.at = time.Time{}, empty })
+	r.secondsLeft.Store(openSeconds)
+	defer r.EndDiskWork()
 	r.closeJournal()
 	if err := r.table.Clear(); err != nil {
 		return err
@@ -95,8 +103,15 @@ func (r *Replica) Apply(changes *store.Changes, at layout.Checkpoint, records in
 	if at.Position != nil {
 		at.Format = max(at.Format, at.Position.Format)
 	}
+	r.BeginDiskWork()
+	defer r.EndDiskWork()
 	err := r.table.Apply(changes, at, records)
-	r.update(func() { r.at = at })
+	r.update(func() {
+		if at.Position != r.at.Position {
+			r.uncommittedSince = time.Time{}
+		}
+		r.at = at
+	})
 	return err
 }
 
@@ -131,7 +146,7 @@ func (r *Replica) State() State {
 }
 
 // SetState changes that. Only a Running replica gives answers that count as current.
-func (r *Replica) SetState(state State) { r.update(func() { r.state, r.sources = state, nil }) }
+func (r *Replica) SetState(state State) { r.update(func() { r.state, r.run = state, RunProgress{} }) }
 
 // CaughtUp notes that the table holds all that the position stands for.
 func (r *Replica) CaughtUp(p *layout.Position) {

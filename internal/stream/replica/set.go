@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -113,6 +114,18 @@ func (s *Set) Keep(owned, standbys []int32) {
 			r.table.Release()
 		}
 	}
+}
+
+// DropMoved deletes the tasks from the disk that have no replica.
+func (s *Set) DropMoved() {
+	s.WithStore(func(opened *store.Store) {
+		stored, _ := opened.Tasks() // the store's Err reports what matters
+		for _, task := range stored {
+			if s.Get(task) == nil && opened.Drop(task) == nil {
+				slog.Info("deleted the copy of a task that has moved elsewhere", "task", task)
+			}
+		}
+	})
 }
 
 // Get returns a task's replica, or nil.

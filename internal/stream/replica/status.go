@@ -11,6 +11,8 @@ import (
 type Status struct {
 	Task  int32 `json:"task"`
 	State State `json:"state"`
+	// Stalled says why the task makes no progress, if it makes none.
+	Stalled string `json:"stalled,omitzero"`
 	// Remaining is the count of offsets that a restore has yet to read.
 	Remaining int64 `json:"remaining"`
 	// DeadLetters counts the task's dead letters since the job's first start.
@@ -43,15 +45,47 @@ type SourceProgress struct {
 	WaitingSince time.Time
 }
 
-// RestoreProgress is how a restore is doing.
-type RestoreProgress struct {
-	Remaining int64
-	// WaitsAt says where an open transaction holds the restore up, if one does.
-	WaitsAt string
+// RunProgress is how a running task is doing.
+type RunProgress struct {
+	Sources []SourceProgress
+	// Trouble says why a record cannot be read or handled, if one cannot.
+	Trouble     error
+	Uncommitted bool
 }
 
-// SetSources keeps the slice.
-func (r *Replica) SetSources(sources []SourceProgress) { r.update(func() { r.sources = sources }) }
+// A task is stalled after this long with trouble, or with work that it does not get committed.
+const troubleAllowed, commitAllowed = 10 * time.Second, 60 * time.Second
+
+// RestoreProgress is how a restore or a standby is doing.
+type RestoreProgress struct {
+	Remaining int64
+	// Obstacle is what holds it up, if anything does.
+	Obstacle error
+}
+
+// SetRun notes a running task's progress.
+func (r *Replica) SetRun(p RunProgress) {
+	r.update(func() {
+		if p.Trouble != nil && r.run.Trouble == nil {
+			r.troubleSince = time.Now()
+		}
+		if p.Uncommitted && r.uncommittedSince.IsZero() {
+			r.uncommittedSince = time.Now()
+		}
+		r.run = p
+	})
+}
+
+// stalled says why the task makes no progress, or is "". It needs the lock.
+func (r *Replica) stalled() string {
+	switch {
+	case r.run.Trouble != nil && time.Since(r.troubleSince) > troubleAllowed:
+		return r.run.Trouble.Error()
+	case r.state != Standby && !r.uncommittedSince.IsZero() && time.Since(r.uncommittedSince) > commitAllowed:
+		return "its commits have not succeeded for " + time.Since(r.uncommittedSince).Round(time.Second).String()
+	}
+	return ""
+}
 
 // SetRestore notes a restore's progress.
 func (r *Replica) SetRestore(p RestoreProgress) { r.update(func() { r.restore = p }) }
@@ -60,14 +94,14 @@ func (r *Replica) SetRestore(p RestoreProgress) { r.update(func() { r.restore = 
 func (r *Replica) Status() Status {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	status := Status{Task: r.Task, State: r.state, Remaining: r.restore.Remaining}
+	status := Status{Task: r.Task, State: r.state, Remaining: r.restore.Remaining, Stalled: r.stalled()}
 	if r.at.Position == nil {
 		return status
 	}
 	status.DeadLetters, status.Declined = r.at.Position.DeadLetters, r.at.Position.Declined
 	messages, since := r.at.Position.InTransit()
 	status.InTransit, status.InTransitSince = messages, time.UnixMilli(since)
-	for _, s := range r.sources {
+	for _, s := range r.run.Sources {
 		status.Lags = append(status.Lags, Lag{
 			Topic: s.Partition.Topic, Partition: s.Partition.Index,
 			Records: max(s.HighWatermark-r.at.Position.Source(s.Partition).Next, 0),
@@ -77,16 +111,19 @@ func (r *Replica) Status() Status {
 	return status
 }
 
-// LogProgress tells of a task that is not yet at work.
+// LogProgress tells of a task that is restored or held up.
 func (r *Replica) LogProgress() {
 	r.mu.RLock()
-	state, restore := r.state, r.restore
+	state, restore, trouble, stalled := r.state, r.restore, r.run.Trouble, r.stalled()
 	r.mu.RUnlock()
 	switch {
-	case state != Restoring:
-	case restore.WaitsAt != "":
-		slog.Warn("restoring waits for an open transaction", "task", r.Task, "remaining_records", restore.Remaining, "at", restore.WaitsAt)
-	default:
+	case stalled != "":
+		slog.Warn("a task makes no progress", "task", r.Task, "cause", stalled)
+	case trouble != nil:
+		slog.Warn("a task waits", "task", r.Task, "cause", trouble)
+	case state != Running && restore.Obstacle != nil:
+		slog.Warn("restoring waits", "task", r.Task, "remaining_records", restore.Remaining, "cause", restore.Obstacle)
+	case state == Restoring:
 		slog.Info("restoring", "task", r.Task, "remaining_records", restore.Remaining)
 	}
 }

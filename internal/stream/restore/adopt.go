@@ -46,7 +46,7 @@ func adopt(client *kafka.Client, l *layout.Layout, positions []*layout.Position,
 
 func adoptOffset(client *kafka.Client, l *layout.Layout, s *layout.Progress, committed kafka.GroupOffset, filled []bool) error {
 	p, hasOffset := s.ID(), committed.Offset > 0
-	if hasOffset && committed.Metadata == layout.Assignor && slices.Contains(filled, true) {
+	if _, ours := layout.ReadOffsetMetadata(committed.Metadata); hasOffset && ours && slices.Contains(filled, true) {
 		return layout.Halted(layout.StartOver, "the group %s has run as a balancer, but %s has lost its positions; --adopt cannot bring back ids and strays",
 			l.Group, l.State.Name)
 	}

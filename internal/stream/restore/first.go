@@ -139,7 +139,7 @@ func checkedPositions(client *kafka.Client, l *layout.Layout) ([]*layout.Positio
 }
 
 func stateLost(l *layout.Layout, task int32) error {
-	return layout.Halted(layout.StartOver, "%s has no position, though the job has started: its state is lost", l.State.Partition(task))
+	return layout.Lost("%s has no position, though the job has started: its state is lost", l.State.Partition(task))
 }
 
 // firstMapping returns the mapping of a job that has none yet, once it has passed the job's check. It is nil if the job needs none.

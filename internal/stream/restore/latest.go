@@ -11,9 +11,23 @@ import (
 // LatestPositions returns, by task, positions that cover every transaction that had committed when it was called; nil where there is none.
 // A commit ends with its position, so it looks at the ends of the state partitions, and further back only if it must.
 func LatestPositions(client *kafka.Client, state kafka.Topic) ([]*layout.Position, error) {
-	positions := make([]*layout.Position, state.Partitions)
+	return latestBelow(client, state, kafka.HighWatermark, state.All())
+}
+
+// CheckJob halts if the group has started as another job, or with other settings. It reports whether the group has started.
+func CheckJob(client *kafka.Client, l *layout.Layout) (started bool, err error) {
+	positions, err := latestBelow(client, l.State.Topic, kafka.StableEnd, l.State.All()[:1])
+	if err != nil || positions[0] == nil {
+		return false, err
+	}
+	return true, l.Check(positions[0])
+}
+
+// latestBelow takes the first few of the state topic's partitions, or all.
+func latestBelow(client *kafka.Client, state kafka.Topic, edge kafka.Edge, partitions []kafka.Partition) ([]*layout.Position, error) {
+	positions := make([]*layout.Position, len(partitions))
 	for reach := int64(4); ; reach *= 8 {
-		spans, err := read.Spans(client, state, kafka.HighWatermark, state.All()...)
+		spans, err := read.Spans(client, state, edge, partitions...)
 		if err != nil {
 			return nil, err
 		}

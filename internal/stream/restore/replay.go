@@ -55,8 +55,7 @@ func newReplay(l *layout.Layout, r *replica.Replica, state, output stretch) (*re
 	at := r.Checkpoint()
 	p := &replay{layout: l, replica: r, at: at, lastCommitFound: at.Position == nil}
 	if at.StateNext > state.end || (l.Job.NewRows != nil && at.OutputNext > output.end) {
-		return nil, layout.Halted("Keep a copy of the state folder, and find out how Kafka lost data. "+layout.StartOver,
-			"the store of task %d is ahead of the end of %s or %s: Kafka has lost committed records", r.Task, l.State.Name, l.Output.Name)
+		return nil, layout.Lost("the store of task %d is ahead of the end of %s or %s: Kafka has lost committed records", r.Task, l.State.Name, l.Output.Name)
 	}
 	from := at.StateNext
 	if !p.lastCommitFound {
@@ -66,13 +65,13 @@ func newReplay(l *layout.Layout, r *replica.Replica, state, output stretch) (*re
 	if l.Job.NewRows != nil {
 		p.rows = l.Job.NewRows()
 	}
-	p.report("")
+	p.report(nil)
 	return p, p.advance()
 }
 
 func (p *replay) setFinalEnds(state, output int64) {
 	p.final, p.state.end, p.output.end = true, state, output
-	p.report("")
+	p.report(nil)
 }
 
 // rowLimit is the offset up to which the output is to be read: as far as the position vouches for it.
@@ -105,6 +104,8 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 		}
 		for r := (kafka.Record{}); batch.Next(&r); {
 			switch {
+			case r.Offset == at.PositionAt && r.Offset > 0 && r.Offset < at.StateNext && !isPosition(&r, at.Position):
+				return p.rebuild("Kafka has replaced its last commit")
 			case r.Offset < at.StateNext:
 				continue
 			case batch.Writer == read.NoWriter || len(r.Key) == 0 || len(r.Key) > store.MaxKeyBytes:
@@ -148,6 +149,11 @@ func (p *replay) loadPage(r *kafka.Record) error {
 	return p.replica.Journal().Apply(number, page)
 }
 
+func isPosition(r *kafka.Record, known *layout.Position) bool {
+	found, _ := layout.ParsePosition(r.Key, r.Value)
+	return found != nil && known != nil && found.Millis == known.Millis
+}
+
 // mayHaveMissedDeletions is true if the task has deleted more keys than the replay has seen, and so long
 // ago that Kafka may have dropped the tombstones. Otherwise compaction drops one only for a later value.
 func (p *replay) mayHaveMissedDeletions(next *layout.Position, seen int64) bool {
@@ -187,20 +193,20 @@ func (p *replay) loadRows(chunk *read.Chunk) (err error) {
 
 func (p *replay) apply(at layout.Checkpoint, chunk *read.Chunk, of stretch) error {
 	p.at = at
-	if chunk.Next >= chunk.StableEnd && of.left() > 0 {
-		p.report(fmt.Sprintf("offset %d of %s", chunk.StableEnd, chunk.Partition))
-	} else {
-		p.report("")
+	obstacle := chunk.Stuck
+	if obstacle == nil && chunk.Next >= chunk.StableEnd && of.left() > 0 {
+		obstacle = fmt.Errorf("an open transaction at offset %d of %s", chunk.StableEnd, chunk.Partition)
 	}
+	p.report(obstacle)
 	if err := p.replica.Apply(&p.changes, at, p.loaded); err != nil {
 		return err
 	}
 	return p.advance()
 }
 
-// report tells the replica how much is left, and where an open transaction holds the replay up, if one does.
-func (p *replay) report(waitsAt string) {
-	p.replica.SetRestore(replica.RestoreProgress{Remaining: p.state.left() + max(p.rowEnd()-p.output.next, 0), WaitsAt: waitsAt})
+// report tells the replica how much is left, and what holds the replay up, if anything does.
+func (p *replay) report(obstacle error) {
+	p.replica.SetRestore(replica.RestoreProgress{Remaining: p.state.left() + max(p.rowEnd()-p.output.next, 0), Obstacle: obstacle})
 }
 
 // rowEnd leaves out the markers at the end of the output, which a standby does not read.
@@ -251,13 +257,17 @@ func (p *replay) rebuild(why string) error {
 }
 
 // checkWhole halts unless a replay that is done has loaded the task's own state, and all of it.
-func (p *replay) checkWhole() error {
+// stateEnd is where the group's offsets say that its last commit ended.
+func (p *replay) checkWhole(stateEnd int64) error {
 	l, task := p.layout, p.replica.Task
 	switch {
+	case p.state.next < stateEnd:
+		return layout.Lost("%s ends at offset %d, but the group's offsets were committed with %d: Kafka has lost committed records",
+			l.State.Partition(task), p.state.next, stateEnd)
 	case len(p.at.StateWriters) > 0:
 		return layout.Halted(layout.StopOutsider, "another writer has put records in %s", l.State.Partition(task))
 	case p.rows != nil && p.at.Position.OutputEnd > p.output.end:
-		return layout.Halted(layout.StartOver, "%s ends at offset %d, but task %d wrote up to %d: Kafka has lost committed records",
+		return layout.Lost("%s ends at offset %d, but task %d wrote up to %d: Kafka has lost committed records",
 			l.Output.Partition(task), p.output.end, task, p.at.Position.OutputEnd)
 	}
 	return nil

@@ -149,7 +149,7 @@ func (r *restorer) fence() error {
 	for _, task := range r.unfenced {
 		if slices.ContainsFunc(pending, func(p kafka.Partition) bool { return l.Reader(p) == task }) {
 			waiting = append(waiting, task)
-			r.replays[task].report("the group's offsets")
+			r.replays[task].report(errors.New("an open transaction that holds the task's offsets"))
 		} else {
 			stable = append(stable, task)
 		}

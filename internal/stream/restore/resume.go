@@ -21,10 +21,14 @@ type Restored struct {
 func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]kafka.GroupOffset) (all []Restored, _ error) {
 	var sources []kafka.Partition
 	for _, p := range replays {
-		if err := p.checkWhole(); err != nil {
+		own, stateEnd := p.layout.Sources(p.replica.Task), int64(0)
+		if len(own) > 0 {
+			stateEnd, _ = layout.ReadOffsetMetadata(mirror[own[0]].Metadata)
+		}
+		if err := p.checkWhole(stateEnd); err != nil {
 			return nil, err
 		}
-		sources = append(sources, p.layout.Sources(p.replica.Task)...)
+		sources = append(sources, own...)
 	}
 	starts, ends, err := edges(client, sources)
 	if err != nil {
@@ -42,7 +46,8 @@ func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]
 			if err := checkSource(l, position, s, stretch{starts[s.ID()], ends[s.ID()]}); err != nil {
 				return nil, err
 			}
-			mustCommit = mustCommit || mirror[s.ID()] != kafka.GroupOffset{Offset: s.Next, Metadata: layout.Assignor}
+			_, ours := layout.ReadOffsetMetadata(mirror[s.ID()].Metadata)
+			mustCommit = mustCommit || !ours || mirror[s.ID()].Offset != s.Next
 		}
 		all = append(all, Restored{p.replica, position, mustCommit})
 	}
@@ -51,7 +56,7 @@ func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]
 
 func checkSource(l *layout.Layout, position *layout.Position, s *layout.Progress, held stretch) error {
 	if s.Next > held.end {
-		return layout.Halted(layout.StartOver, "%s ends at offset %d, but was read up to %d: Kafka has lost committed records", s.ID(), held.end, s.Next)
+		return layout.Lost("%s ends at offset %d, but was read up to %d: Kafka has lost committed records", s.ID(), held.end, s.Next)
 	}
 	if s.Next >= held.next {
 		return nil
@@ -61,6 +66,6 @@ func checkSource(l *layout.Layout, position *layout.Position, s *layout.Progress
 	if err := l.Accept([]layout.Gap{gap}, cause); err != nil {
 		return err
 	}
-	s.Next, position.Lost = held.next, append(position.Lost, gap)
+	s.Next, s.Epoch, position.Lost = held.next, kafka.UnknownEpoch, append(position.Lost, gap)
 	return nil
 }

@@ -77,8 +77,7 @@ func (w *Worker) deliver(t *Task, i int) error {
 	link := t.position.OpenLink(m.From)
 	link.Taken = max(link.Taken, m.Number)
 	t.owe(m.From, t.waiting[i].record.Timestamp)
-	w.written += len(w.scope.memory) + len(s.rowKey)
-	return w.scope.keep()
+	return w.keep()
 }
 
 // owe notes that a task is to get a receipt, for a message that it sent at the given time.

@@ -51,31 +51,37 @@ func (s *scope) open(record *jobapi.Record, rowKey []byte) {
 	s.entries, s.horizon = s.entries[:0], 0
 }
 
-// keep gives the task all that the job has done.
-func (s *scope) keep() error {
-	t := s.task
-	if s.row != nil {
-		t.changes.Put(s.rowKey, s.row)
-	}
+// keep gives the task all that the job has done in the worker's scope, and counts about what the commit will have to write for it.
+func (w *Worker) keep() error {
+	s, t := &w.scope, w.scope.task
 	for _, put := range s.puts {
-		t.changes.Put(put.Key, put.Value)
+		w.written += t.change(put.Key, put.Value)
 		t.stateChanged = true
 	}
 	s.keepEntries()
 	for i := range s.emits {
 		s.emits[i].to.Add(&s.emits[i].record)
+		w.written += s.emits[i].record.Size()
 	}
 	if s.outgoing.record.Key != nil {
 		s.keepMessage()
+		w.written += s.outgoing.record.Size()
 	}
 	t.position.Marked = s.Marked()
 	if s.counter != noCounter {
 		t.tally.Counters[s.counter]++
 	}
-	if s.row == nil || t.layout.Job.LatestOnly {
+	if s.row == nil {
 		return nil
 	}
-	return t.publish(&kafka.Record{Key: s.Key(), Value: s.published, Timestamp: s.timestamp()})
+	if t.layout.Job.LatestOnly {
+		w.written += t.change(s.rowKey, s.row)
+		return nil
+	}
+	t.changes.Put(s.rowKey, s.row)
+	row := kafka.Record{Key: s.Key(), Value: s.published, Timestamp: s.timestamp()}
+	w.written += row.Size()
+	return t.publish(&row)
 }
 
 func (s *scope) fail(err error) {

@@ -22,7 +22,8 @@ type source struct {
 	input    int              // an index into the job's inputs, or -1 for the repartition topic
 	progress *layout.Progress // in the task's position
 	queue    []read.Chunk
-	drained  int64 // the offset after the last chunk that has left the queue
+	drained  read.Chunk // the last that has left the queue
+	stuck    error      // why the partition cannot be read, if it cannot
 
 	fed, paused bool
 
@@ -31,6 +32,11 @@ type source struct {
 }
 
 func (s *source) push(chunk read.Chunk) {
+	s.stuck = chunk.Stuck
+	if s.stuck != nil {
+		s.highWatermark = max(s.highWatermark, chunk.HighWatermark)
+		return
+	}
 	if chunk.StableEnd != s.stableEnd || s.stableEnd >= s.highWatermark {
 		s.stableSince = time.Now()
 	}
@@ -38,8 +44,8 @@ func (s *source) push(chunk read.Chunk) {
 	s.queue = append(s.queue, chunk)
 }
 
-// behind reports whether Kafka is known to have more for the source.
-func (s *source) behind() bool { return s.fetched >= 0 && s.fetched < s.stableEnd }
+// behind reports whether Kafka is about to bring more for the source.
+func (s *source) behind() bool { return s.fetched >= 0 && s.fetched < s.stableEnd && s.stuck == nil }
 
 // head returns the batch that holds the next record, or nil.
 func (s *source) head() *read.Batch {
@@ -50,7 +56,7 @@ func (s *source) head() *read.Batch {
 				return &chunk.Batches[0]
 			}
 		}
-		s.drained = chunk.Next
+		s.drained = read.Chunk{Next: chunk.Next, Epoch: chunk.Epoch}
 		*chunk = read.Chunk{}
 		s.queue = s.queue[1:]
 	}
@@ -61,7 +67,7 @@ func (s *source) head() *read.Batch {
 func (s *source) steer(feed Feed, wanted bool) {
 	switch full := len(s.queue) > 1; {
 	case wanted && !s.fed:
-		feed.Add(s.topic.Topic, s.progress.Partition, s.progress.Next, kafka.UnknownEpoch)
+		feed.Add(s.topic.Topic, s.progress.Partition, s.progress.Next, s.progress.Epoch)
 	case !wanted && s.fed:
 		feed.Remove(s.progress.ID())
 	case wanted && full != s.paused:
@@ -71,11 +77,11 @@ func (s *source) steer(feed Feed, wanted bool) {
 }
 
 // forget drops what has been fetched and not handled.
-func (s *source) forget() { s.queue, s.drained, s.fetched = nil, 0, -1 }
+func (s *source) forget() { s.queue, s.drained, s.fetched = nil, read.Chunk{}, -1 }
 
 func (s *source) report() replica.SourceProgress {
 	report := replica.SourceProgress{Partition: s.progress.ID(), HighWatermark: s.highWatermark}
-	if s.fetched >= s.stableEnd && s.fetched < s.highWatermark {
+	if s.stuck == nil && s.fetched >= s.stableEnd && s.fetched < s.highWatermark {
 		report.WaitingSince = s.stableSince
 	}
 	return report
@@ -101,7 +107,7 @@ func earliest(sources []*source) (best *source, head *read.Batch) {
 	for _, s := range sources {
 		batch := s.head()
 		if batch == nil {
-			if s.fetched < 0 || s.behind() {
+			if s.fetched < 0 || s.behind() || s.stuck != nil {
 				return nil, nil
 			}
 			continue

@@ -3,6 +3,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,9 +28,10 @@ type Task struct {
 	replica *replica.Replica
 
 	sources []*source
-	waiting []input   // taken from the sources, and not yet handled
-	retryAt time.Time // set while the first waiting record is delayed
-	pending bool      // there may be records to handle
+	waiting []input // taken from the sources, and not yet handled
+	delayed error   // why the first waiting record cannot be handled yet, if it cannot
+	retryAt time.Time
+	pending bool // there may be records to handle
 
 	// The messages of all pages below arrivedBelow have arrived. It moves on to lastMark once those sent until then have.
 	arrivedBelow uint32
@@ -54,6 +56,7 @@ type Task struct {
 // An input is a record as it lies in a source.
 type input struct {
 	record kafka.Record
+	epoch  kafka.Epoch
 	source *source
 }
 
@@ -96,11 +99,12 @@ func New(l *layout.Layout, r *replica.Replica, position *layout.Position, mustCo
 // Steer tells the feed what the task wants fetched. Call it at the start, and after a Worker has had the task.
 func (t *Task) Steer(feed Feed) {
 	reports := make([]replica.SourceProgress, len(t.sources))
+	trouble := t.delayed
 	for i, s := range t.sources {
-		s.steer(feed, t.retryAt.IsZero())
-		reports[i] = s.report()
+		s.steer(feed, t.delayed == nil)
+		reports[i], trouble = s.report(), cmp.Or(trouble, s.stuck)
 	}
-	t.replica.SetSources(reports)
+	t.replica.SetRun(replica.RunProgress{Sources: reports, Trouble: trouble, Uncommitted: t.touched})
 }
 
 // Stop ends the task's fetching. Its work must be committed.
@@ -154,7 +158,7 @@ func (t *Task) fill() {
 		if s == nil {
 			return
 		}
-		t.waiting = append(t.waiting, input{source: s})
+		t.waiting = append(t.waiting, input{source: s, epoch: batch.Epoch})
 		batch.Next(&t.waiting[len(t.waiting)-1].record)
 	}
 }
@@ -163,20 +167,31 @@ func (t *Task) fill() {
 func (t *Task) rest() {
 	t.pending = false
 	for _, s := range t.sources {
-		if s.drained > s.progress.Next {
-			s.progress.Next, t.touched = s.drained, true
+		if s.drained.Next > s.progress.Next {
+			s.progress.Next, s.progress.Epoch, t.touched = s.drained.Next, s.drained.Epoch, true
 		}
 	}
 }
 
 // delay keeps a copy of the first waiting record. All that came after it is fetched again later, so a long wait holds no memory.
-func (t *Task) delay() {
+func (t *Task) delay(cause error) {
 	kept := t.waiting[0]
 	kept.record = kept.record.Clone()
+	t.delayed = &read.Error{Partition: kept.source.progress.ID(), Offset: kept.record.Offset, Cause: cause}
 	t.waiting, t.retryAt = []input{kept}, time.Now().Add(retryPause)
 	for _, s := range t.sources {
 		s.forget()
 	}
+}
+
+// change sets a key's value, and returns the size of its record unless the transaction has changed that key before.
+func (t *Task) change(key, value []byte) int {
+	before := t.changes.Len()
+	t.changes.Put(key, value)
+	if t.changes.Len() == before {
+		return 0
+	}
+	return (&kafka.Record{Key: key, Value: value}).Size()
 }
 
 // WriteChanges puts each changed key's last value in the outboxes, unless it was published at once.
@@ -231,6 +246,9 @@ func (t *Task) WritePosition(writer int64) error {
 	t.out.state.Add(&record)
 	return err
 }
+
+// StateEnd is the offset after the last position that was sent.
+func (t *Task) StateEnd() int64 { return t.stateEnd }
 
 // PositionHolds reports whether the rows that were sent end where the position has predicted.
 func (t *Task) PositionHolds() bool { return t.position.OutputEnd == t.outputEnd }

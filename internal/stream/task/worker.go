@@ -2,7 +2,6 @@ package task
 
 import (
 	"errors"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -51,6 +50,8 @@ func NewWorker(steps jobapi.Steps) *Worker {
 // Work handles the task's records until none is left, one is delayed, or the budget is spent.
 // The budget is the bytes that the round's workers may still write between them.
 func (w *Worker) Work(t *Task, budget *atomic.Int64) error {
+	t.replica.BeginDiskWork()
+	defer t.replica.EndDiskWork()
 	w.scope.task, w.scope.now = t, time.Now().UnixMilli()
 	defer t.writePages(false)
 	if t.position.Migrating {
@@ -68,13 +69,10 @@ func (w *Worker) Work(t *Task, budget *atomic.Int64) error {
 		budget.Add(-int64(w.written))
 		t.waiting = slices.Delete(t.waiting, 0, handled)
 		if handled > 0 {
-			t.touched, t.retryAt = true, time.Time{}
+			t.touched, t.delayed, t.retryAt = true, nil, time.Time{}
 		}
 		if delay, delayed := errors.AsType[*jobapi.Delay](err); delayed {
-			if t.retryAt.IsZero() {
-				slog.Warn("a task waits, and tries a record again", "task", t.ID, "cause", delay.Cause)
-			}
-			t.delay()
+			t.delay(delay.Cause)
 			return nil
 		}
 		if err != nil {
@@ -171,7 +169,7 @@ func (w *Worker) handleAll(t *Task, records, room int) (handled int, err error) 
 		} else if taken != nil {
 			taken.Next = record.Offset + 1
 		}
-		in.source.progress.Next = in.record.Offset + 1
+		in.source.progress.Next, in.source.progress.Epoch = in.record.Offset+1, in.epoch
 	}
 	return handled, nil
 }
@@ -211,8 +209,7 @@ func (w *Worker) handle(t *Task, i int) error {
 	default:
 		t.tally.Applied[outcome]++
 	}
-	w.written += len(w.scope.memory) + len(s.rowKey)
-	return w.scope.keep()
+	return w.keep()
 }
 
 // undo settles a record on which the job has returned an error. The record's scope is not kept.

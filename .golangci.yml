@@ -64,6 +64,7 @@ linters:
             - "**/internal/**"
             - "!**/internal/{stream,job,api,audit,inspect,cli,demo,statement,generate}/*.go"
             - "!**/internal/kafka/**"
+            - "!**/internal/{backup,snapshot}/*.go"
             - "!**/internal/{journal,ledger,job/expression,mapping,mapping/propose}/*.go"
             - "!**/internal/stream/{jobapi,layout,group,replica,restore,task,commit}/*.go"
             - "!**/bench/**"
@@ -212,6 +213,18 @@ linters:
           allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the audit neither prints nor serves }
+        snapshot:
+          files: ["**/internal/snapshot/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/kafka$, bankbalance/internal/stream/layout]
+          deny:
+            - { pkg: bankbalance/, desc: the file knows no money and no broker }
+        backup:
+          files: ["**/internal/backup/*.go", "!$test"]
+          list-mode: lax
+          allow: [bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/snapshot, bankbalance/internal/stream/layout, bankbalance/internal/stream/restore]
+          deny:
+            - { pkg: bankbalance/, desc: export and import need no engine and no store }
         inspect:
           files: ["**/internal/inspect/*.go", "!$test"]
           list-mode: lax

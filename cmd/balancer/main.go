@@ -22,6 +22,8 @@ type commands struct {
 	Tail        tailCommand        `cmd:"" help:"Print a topic's committed records."`
 	DeadLetters deadLettersCommand `cmd:"" help:"Show what a job refused, and why."`
 	Verify      verifyCommand      `cmd:"" help:"Recompute the balances from the input, and compare."`
+	Export      exportCommand      `cmd:"" help:"Write a job's state to a file."`
+	Import      importCommand      `cmd:"" help:"Make a new job from such a file, or from opening balances."`
 }
 
 func main() { cli.Main("balancer", description, &commands{}) }

@@ -22,6 +22,24 @@ const (
 	HighWatermark
 )
 
+// OffsetsAt returns each partition's first offset with a timestamp of at least millis, or else its stable end.
+func (c *Client) OffsetsAt(millis int64, partitions ...Partition) (offsets map[Partition]int64, err error) {
+	ends, err := c.Offsets(StableEnd, partitions...) // first, so that no record that comes meanwhile is passed over
+	if err != nil {
+		return nil, err
+	}
+	err = c.Retry(func() (err error) {
+		offsets, err = c.listOffsets(millis, sarama.ReadCommitted, partitions)
+		return err
+	})
+	for p, offset := range offsets {
+		if offset < 0 {
+			offsets[p] = ends[p]
+		}
+	}
+	return offsets, err
+}
+
 // Offsets asks the partitions' leaders where the edge lies, with one request to each broker.
 // Beside an error, it returns the offsets that it has got.
 func (c *Client) Offsets(edge Edge, partitions ...Partition) (offsets map[Partition]int64, err error) {
@@ -34,11 +52,22 @@ func (c *Client) Offsets(edge Edge, partitions ...Partition) (offsets map[Partit
 
 // OffsetsOnce is Offsets without retries.
 func (c *Client) OffsetsOnce(edge Edge, partitions ...Partition) (map[Partition]int64, error) {
+	at, isolation := sarama.OffsetNewest, sarama.ReadUncommitted
+	if edge == LogStart {
+		at = sarama.OffsetOldest
+	}
+	if edge == StableEnd {
+		isolation = sarama.ReadCommitted
+	}
+	return c.listOffsets(at, isolation, partitions)
+}
+
+func (c *Client) listOffsets(at int64, isolation sarama.IsolationLevel, partitions []Partition) (map[Partition]int64, error) {
 	const isolationSince = 2
 	var mu sync.Mutex
 	offsets := map[Partition]int64{}
 	err := c.AtLeaders(partitions, func(addr string, led []Partition) error {
-		res, err := c.Request(addr, c.offsetRequest(edge, led), isolationSince)
+		res, err := c.Request(addr, c.offsetRequest(at, isolation, led), isolationSince)
 		if err != nil {
 			return err
 		}
@@ -64,15 +93,9 @@ func (c *Client) OffsetsOnce(edge Edge, partitions ...Partition) (map[Partition]
 	return offsets, nil
 }
 
-func (c *Client) offsetRequest(edge Edge, partitions []Partition) *kmsg.ListOffsetsRequest {
+func (c *Client) offsetRequest(at int64, isolation sarama.IsolationLevel, partitions []Partition) *kmsg.ListOffsetsRequest {
 	// From version 5, a new leader whose watermark may trail the old one's refuses to answer.
-	req, at := &kmsg.ListOffsetsRequest{Version: 5, ReplicaID: -1}, sarama.OffsetNewest
-	if edge == LogStart {
-		at = sarama.OffsetOldest
-	}
-	if edge == StableEnd {
-		req.IsolationLevel = int8(sarama.ReadCommitted)
-	}
+	req := &kmsg.ListOffsetsRequest{Version: 5, ReplicaID: -1, IsolationLevel: int8(isolation)}
 	for topic, indexes := range ByTopic(partitions) {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
 		slices.Sort(indexes)

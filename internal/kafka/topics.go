@@ -3,8 +3,11 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -88,6 +91,26 @@ func (s TopicSpec) detail() *sarama.TopicDetail {
 		configs["max.message.bytes"] = new(strconv.Itoa(min(s.MaxBatchBytes, math.MaxInt32)))
 	}
 	return &sarama.TopicDetail{NumPartitions: s.Partitions, ReplicationFactor: -1, ConfigEntries: configs}
+}
+
+// UsualMaxBatchBytes is Kafka's default for max.message.bytes.
+const UsualMaxBatchBytes = 1<<20 + 12
+
+// AskForTopics adds how to make the topics by hand, if err is the cluster's refusal to create one.
+func AskForTopics(err error, specs ...TopicSpec) error {
+	refused := IsAny(err, sarama.ErrTopicAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrPolicyViolation, sarama.ErrInvalidConfig)
+	if !refused || len(specs) == 0 {
+		return err
+	}
+	var commands []string
+	for _, spec := range specs {
+		command, configs := fmt.Sprintf("--topic %s --partitions %d", spec.Name, spec.Partitions), spec.detail().ConfigEntries
+		for _, name := range slices.Sorted(maps.Keys(configs)) {
+			command += fmt.Sprintf(" --config %s=%s", name, *configs[name])
+		}
+		commands = append(commands, command)
+	}
+	return fmt.Errorf("%w. Have these topics made, as with kafka-topics.sh --create (segment.bytes and max.message.bytes may be left out): %s", err, strings.Join(commands, "; "))
 }
 
 // CreateTopic creates the topic unless it exists, and describes it.

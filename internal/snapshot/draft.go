@@ -91,7 +91,10 @@ func (d *Draft) Each(visit func(*Item) error) error {
 		if e := open[0].head; !bytes.Equal(e.name, last) {
 			last = append(last[:0], e.name...)
 			if len(e.body) > 0 {
-				err = cmp.Or(item.decode(e), visit(&item))
+				err = item.decode(e)
+			}
+			if len(e.body) > 0 && err == nil {
+				err = visit(&item)
 			}
 		}
 		err = cmp.Or(err, open.advance())

@@ -27,6 +27,8 @@ type Chunk struct {
 	StableEnd, HighWatermark int64
 	// Committers are the producer ids of the commit markers that were passed.
 	Committers []int64
+	// Compacted says that records may have been removed from the stretch, for later ones with their keys.
+	Compacted bool
 	// Stuck, if set, says why the partition cannot be read at Next. Such a chunk has no records, and comes
 	// again about twice a second while the Reader keeps trying. A chunk without it means that the trouble is over.
 	Stuck error
@@ -116,6 +118,9 @@ func (b *block) takeBatch() error {
 	// The checksum does not cover the offset, which must lie below the next batch's and below the end.
 	case lastOffset(&batch) >= b.chunk.HighWatermark, len(b.rest) >= 8 && lastOffset(&batch) >= int64(binary.BigEndian.Uint64(b.rest)):
 		return errors.New("its offsets are out of order")
+	}
+	if batch.FirstOffset > b.chunk.Next || batch.NumRecords <= batch.LastOffsetDelta {
+		b.chunk.Compacted = true
 	}
 	codec := sarama.CompressionCodec(batch.Attributes & codecBits)
 	switch {

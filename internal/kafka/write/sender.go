@@ -34,7 +34,7 @@ func newSender(client *kafka.Client, spec kafka.TopicSpec) (*idempotentSender, e
 	s := &idempotentSender{client: client, described: time.Now()}
 	return s, client.Persist(func() (err error) {
 		if s.topic, err = client.CreateTopic(spec); err != nil {
-			return err
+			return kafka.AskForTopics(err, spec)
 		}
 		if s.settings, err = client.Settings(spec.Name); errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 			s.settings.MaxBatchBytes = kafkaDefaultBatchBytes

@@ -56,6 +56,9 @@ type Counter struct {
 // MaxCounters bounds Job.Counters.
 const MaxCounters = 20
 
+// Table reports whether the job's output is a table, of which each key's last record counts.
+func (j *Job) Table() bool { return j.Keyed() && !j.Events }
+
 // A Setting is a flag's name and value. An optional one may be turned off and on again, but not changed.
 type Setting struct {
 	Name, Value string

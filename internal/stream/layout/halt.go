@@ -28,9 +28,12 @@ func Lost(format string, args ...any) error {
 
 // Remedies that several halts share.
 const (
-	StartOver     = `To recompute everything from the input, see "Starting over" in docs/operations.md`
-	StopOutsider  = "Stop whatever else writes to that topic. " + StartOver
-	UseNewRelease = "Run the release that wrote it, or a later one"
+	StartOver      = `To restore a backup, or to recompute everything from an input that is whole, see "Starting over" in docs/operations.md`
+	IfCopied       = "A job cannot run on copies of its topics: run `balancer export` on the old cluster, and `balancer import` on this one"
+	MoveToNewInput = "Keep the results: run `balancer export`, then `balancer import --start-at earliest` under a new --group and output. Starting over would lose what the old input held"
+	Resize         = "Run `balancer export`, then `balancer import --partitions` under a new --group and output"
+	StopOutsider   = "Stop whatever else writes to that topic. " + StartOver
+	UseNewRelease  = "Run the release that wrote it, or a later one"
 )
 
 // A Gap is a range of offsets that Kafka deleted before they were read.

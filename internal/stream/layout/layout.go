@@ -63,6 +63,7 @@ type Layout struct {
 	Inputs                           []Topic
 	Output, State, Repartition, Dead Topic // Repartition is zero unless the job is keyed
 	Declined                         Topic // zero until the job has declined a record
+	Import                           Topic // zero but for an import
 }
 
 // New returns a layout whose topics have only their names.
@@ -121,6 +122,9 @@ func (l *Layout) topics() []*Topic {
 	}
 	if l.Declined.Name != "" {
 		all = append(all, &l.Declined)
+	}
+	if l.Import.Name != "" {
+		all = append(all, &l.Import)
 	}
 	for i := range l.Inputs {
 		all = append(all, &l.Inputs[i])

@@ -3,6 +3,7 @@ package layout
 import (
 	"encoding/json/jsontext"
 	"slices"
+	"time"
 
 	"bankbalance/internal/kafka"
 )
@@ -12,6 +13,8 @@ type Mapping struct {
 	Rules jsontext.Value `json:"rules"`
 	// From has each Next at which the mapping took over. A partition that it lacks had not been read before.
 	From []Progress `json:"from,omitempty"`
+	// Millis is when it took over.
+	Millis int64 `json:"millis,omitzero"`
 }
 
 // MappingAt returns the index of the mapping by which the task reads a record, or -1 if the release of format 1 has read it.
@@ -34,7 +37,7 @@ func (p *Position) Rules() jsontext.Value {
 
 // Remap makes the task read by the rules from where it stands.
 func (p *Position) Remap(rules jsontext.Value) {
-	m := Mapping{Rules: rules}
+	m := Mapping{Rules: rules, Millis: time.Now().UnixMilli()}
 	for _, s := range p.Sources {
 		m.From = append(m.From, Progress{Topic: s.Topic, Partition: s.Partition, Next: s.Next})
 	}

@@ -51,6 +51,9 @@ type Position struct {
 	Output      TopicID           `json:"output"`
 	Repartition TopicID           `json:"repartition,omitzero"`
 
+	// Import is zero unless the job was made from a snapshot.
+	Import Import `json:"import,omitzero"`
+
 	// Mappings are the ways in which the task has read its input, the present one last.
 	Mappings []Mapping `json:"mappings,omitempty"`
 
@@ -207,6 +210,9 @@ func (p *Position) Stamp(writer int64) (kafka.Record, error) {
 
 // Check halts unless the position was written by this job on these topics.
 func (l *Layout) Check(p *Position) error {
+	if p.Import.Unfinished && l.Import.Name == "" {
+		return Halted(importAgain, "the import into the group %s has not finished", l.Group)
+	}
 	if p.Job != l.Job.Name || len(p.Inputs) != len(l.Inputs) {
 		return Halted("Give this job its own --group", "the group %s belongs to a %.40q job", l.Group, p.Job)
 	}
@@ -216,12 +222,15 @@ func (l *Layout) Check(p *Position) error {
 		case was.Name != now.Name:
 			return Halted("Name the same topics as before, or give this job its own --group",
 				"the group %s works with the topic %.250q, not %s", l.Group, was.Name, now.Name)
-		case was.Name != "" && !kafka.SameID(was.ID, now.ID):
-			return Halted(StartOver, "the topic %s was deleted and created again", now.Name)
+		case was.Name == "" || kafka.SameID(was.ID, now.ID):
+		case l.Input(now.Name) >= 0:
+			return Halted(MoveToNewInput, "the topic %s was deleted and created again, so its offsets are not those that the job has read", now.Name)
+		default:
+			return Halted(IfCopied+". "+StartOver, "the topic %s was deleted and created again, or copied from another cluster", now.Name)
 		}
 	}
 	if p.Tasks != l.Tasks() {
-		return Halted(StartOver, "the output topic %s has grown from %d to %d partitions, which moves keys' homes", l.Output.Name, p.Tasks, l.Tasks())
+		return Halted(Resize, "the output topic %s has grown from %d to %d partitions, which moves keys' homes", l.Output.Name, p.Tasks, l.Tasks())
 	}
 	return p.checkSettings(l.Job.Settings)
 }

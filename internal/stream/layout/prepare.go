@@ -42,6 +42,9 @@ func (l *Layout) Prepare(client *kafka.Client, partitions int32) error {
 	if err := l.checkSettings(); err != nil {
 		return err
 	}
+	if err := l.checkImport(client); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(l.topics(), func(t *Topic) bool { return t.Partitions == 0 }) {
 		if err := l.checkMayCreate(client); err != nil {
 			return err
@@ -52,7 +55,7 @@ func (l *Layout) Prepare(client *kafka.Client, partitions int32) error {
 	}
 	for _, t := range []Topic{l.State, l.Repartition} {
 		if t.Name != "" && t.Partitions != l.Tasks() {
-			return Halted(StartOver, "the output topic %s has %d partitions and %s has %d; neither may grow, since that moves keys' homes",
+			return Halted(Resize, "the output topic %s has %d partitions and %s has %d; neither may grow, since that moves keys' homes",
 				l.Output.Name, l.Tasks(), t.Name, t.Partitions)
 		}
 	}
@@ -99,6 +102,9 @@ func (l *Layout) checkSettings() error {
 
 // checkMayCreate halts, before anything is created, where a topic is missing because it was lost.
 func (l *Layout) checkMayCreate(client *kafka.Client) error {
+	if l.Import.Name != "" { // an import has checks of its own
+		return nil
+	}
 	if l.State.Partitions > 0 {
 		started, err := l.Started(client)
 		for _, t := range l.topics() {
@@ -134,15 +140,24 @@ func (l *Layout) CheckOutputEmpty(client *kafka.Client, upTo kafka.Edge) error {
 		"the output topic %s already holds results, but %s has no position for them, so the input would count twice", l.Output.Name, l.State.Name)
 }
 
-// create makes the missing topics, the state topic last.
+// create makes the missing topics, the state topic last. If the cluster does not allow that, it names all that are left to make.
 func (l *Layout) create(client *kafka.Client, partitions int32) (err error) {
+	var wanted []kafka.TopicSpec
 	ensure := func(t *Topic, spec kafka.TopicSpec) {
-		if spec.Name = t.Name; err == nil && t.Name != "" && t.Partitions == 0 {
-			if t.Topic, err = client.CreateTopic(spec); err == nil {
-				t.Settings, err = client.Settings(t.Name)
-			}
+		if t.Name == "" || t.Partitions > 0 {
+			return
+		}
+		spec.Name = t.Name
+		if err == nil {
+			t.Topic, err = client.CreateTopic(spec)
+		}
+		if err == nil {
+			t.Settings, err = client.Settings(t.Name)
+		} else {
+			wanted, t.Partitions, t.Settings.MaxBatchBytes = append(wanted, spec), spec.Partitions, kafka.UsualMaxBatchBytes
 		}
 	}
+	ensure(&l.Import, kafka.TopicSpec{Partitions: 1})
 	var widest int32
 	var largest int
 	for i := range l.Inputs {
@@ -152,12 +167,12 @@ func (l *Layout) create(client *kafka.Client, partitions int32) (err error) {
 	}
 	const headerRoom = 64 << 10 // so that the largest input record fits whole, with what is added to it
 	largest += headerRoom
-	ensure(&l.Output, kafka.TopicSpec{Partitions: cmp.Or(partitions, widest), Compacted: l.Job.Keyed() && !l.Job.Events, MaxBatchBytes: largest})
+	ensure(&l.Output, kafka.TopicSpec{Partitions: cmp.Or(partitions, widest), Compacted: l.Job.Table(), MaxBatchBytes: largest})
 	ensure(&l.Repartition, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
 	ensure(&l.Dead, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
 	ensure(&l.Declined, kafka.TopicSpec{Partitions: l.Tasks(), MaxBatchBytes: largest})
 	ensure(&l.State, kafka.TopicSpec{Partitions: l.Tasks(), Compacted: true, MaxBatchBytes: largest})
-	return err
+	return kafka.AskForTopics(err, wanted...)
 }
 
 // Started reports whether the job's first start is committed. It does not wait for open transactions.

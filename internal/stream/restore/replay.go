@@ -108,6 +108,9 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 				return p.rebuild("Kafka has replaced its last commit")
 			case r.Offset < at.StateNext:
 				continue
+			case batch.Writer == read.NoWriter && at.Position == nil && position == nil:
+				return layout.Halted(layout.IfCopied+". "+layout.StopOutsider,
+					"%s begins with what another writer has put there, most likely a mirror that copied it from another cluster", chunk.Partition)
 			case batch.Writer == read.NoWriter || len(r.Key) == 0 || len(r.Key) > store.MaxKeyBytes:
 				return outsider(chunk.Partition, r.Offset)
 			case string(r.Key) == layout.PositionKey:

@@ -153,8 +153,12 @@ func (t *Task) fill() {
 	if t.layout.Job.Ordered {
 		pick = earliest
 	}
+	sources := t.sources
+	if end := t.position.Import.TransitEnd; end > 0 && sources[0].progress.Next < end {
+		sources = sources[:1] // the repartition topic
+	}
 	for len(t.waiting) < jobapi.ReadAhead {
-		s, batch := pick(t.sources)
+		s, batch := pick(sources)
 		if s == nil {
 			return
 		}
@@ -239,7 +243,7 @@ func (t *Task) publish(row *kafka.Record) error {
 // WritePosition puts the position in the outboxes, after all else. It predicts where the unsent rows will end.
 func (t *Task) WritePosition(writer int64) error {
 	t.position.OutputEnd = t.outputEnd
-	if rows := t.out.output.Len(); rows > 0 && t.layout.Job.NewRows != nil {
+	if rows := t.out.output.Len(); rows > 0 && t.layout.Job.Table() {
 		t.position.OutputEnd = t.outputTip + int64(rows)
 	}
 	record, err := t.position.Stamp(writer)
@@ -261,7 +265,7 @@ func (t *Task) TakeOutboxes() []*write.Outbox {
 
 // Sent notes where Kafka has put the outboxes that were taken.
 func (t *Task) Sent() {
-	if box := t.sending.output; box.Len() > 0 && t.layout.Job.NewRows != nil {
+	if box := t.sending.output; box.Len() > 0 && t.layout.Job.Table() {
 		t.outputEnd, t.outputTip = box.End, box.End
 	}
 	t.stateEnd = t.sending.state.End

@@ -159,7 +159,7 @@ func (w *Worker) handleAll(t *Task, records, room int) (handled int, err error) 
 	for ; handled < records && (w.written < room || handled == 0); handled++ {
 		in, record := &t.waiting[handled], &w.slots[handled].record
 		var taken *layout.Progress
-		if in.source.input < 0 && record.Input >= 0 {
+		if in.source.input < 0 && record.Input >= 0 && in.record.Offset >= t.position.Import.TransitEnd {
 			taken = t.taken(record)
 		}
 		if taken != nil && record.Offset < taken.Next {

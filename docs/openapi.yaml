@@ -40,9 +40,12 @@ paths:
                       properties: &account
                         name: { type: string }
                         escaped: { $ref: "#/components/schemas/Escaped" }
-                        count: { type: integer, format: int64, minimum: 1 }
+                        count: { type: integer, format: int64, minimum: 0 }
                         balance: { type: number }
                         time: { type: string, format: date-time, description: The latest time of a transaction. }
+                        currency: { type: string, description: "In capitals, if a transaction has stated one." }
+                        held: { type: number, description: "The sum of the open holds, unless it is 0." }
+                        floor: { type: number, description: "The lowest that a command may leave available, unless it is 0." }
                   next: { $ref: "#/components/schemas/Next" }
                   <<: &freshness
                     stale: { type: boolean, description: The answer may lack commits. }
@@ -61,17 +64,101 @@ paths:
       - { name: name, in: query, description: "The account, if the path has `-` in its place.", schema: { type: string } }
     get:
       operationId: getAccount
-      summary: An account's count, balance and latest time
+      summary: An account as it is, or its balance at a time
+      parameters:
+        - name: at
+          in: query
+          description: An ISO 8601 time or date. Sums only the transactions dated before it, or fails with not_kept.
+          schema: { type: string }
       responses:
         "200":
-          description: The account.
+          description: The account. If asked with `at`, it has that in place of `time`, and neither `held` nor `floor`.
           content:
             application/json:
               schema:
                 type: object
                 additionalProperties: false
-                required: [name, count, balance, time, stale]
-                properties: { <<: [*account, *freshness] }
+                required: [name, count, balance, stale]
+                oneOf: [{ required: [time] }, { required: [at] }]
+                properties:
+                  at: { type: string, format: date-time }
+                  <<: [*account, *freshness]
+        <<: *problems
+
+  /v1/accounts/{name}/transactions:
+    parameters: *name
+    get:
+      operationId: getHistory
+      summary: An account's transactions and commands, the last counted first
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+        - { name: before, in: query, description: "Where the last page ended, as it stands in `next`.", schema: { type: string } }
+      responses:
+        "200":
+          description: A page of the history.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, transactions, complete, next, stale]
+                properties:
+                  name: { type: string }
+                  escaped: { $ref: "#/components/schemas/Escaped" }
+                  transactions:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [amount, time, count, balance, outcome]
+                      properties: &transaction
+                        id: { type: string }
+                        amount: { type: number, description: "What it has added to the balance: 0 for a hold, or if declined." }
+                        time: { type: string, format: date-time, description: "Its own time, or else its record's." }
+                        count: { type: integer, format: int64, description: The account's count after it. }
+                        balance: { type: number, description: The account's balance after it. }
+                        outcome: { type: string, enum: [counted, declined, dead, in_transit, returned] }
+                        reason: { type: string, description: "Why it was declined, dead or returned." }
+                        command:
+                          type: string
+                          enum: [withdraw, transfer, hold, capture, release, reverse, floor, credit, return]
+                          description: This field and those below are only for commands, and for the two ends of a transfer.
+                        requested: { type: number, description: The command's own amount. }
+                        to: { type: string }
+                        from: { type: string, description: The other account of a credit or a return. }
+                        of: { type: string }
+                        held: { type: number, description: What the account holds after it. }
+                        floor: { type: number, description: The account's floor after it. }
+                  complete: { type: boolean, description: "False if transactions are missing from this page, or from just before it." }
+                  next: { $ref: "#/components/schemas/Next" }
+                  <<: *freshness
+        <<: *problems
+
+  /v1/accounts/{name}/transactions/{id}:
+    parameters: *name
+    get:
+      operationId: getTransaction
+      summary: What came of the transaction with an id
+      parameters:
+        - { name: id, in: path, required: true, description: "Percent-encoded, slashes too.", schema: { type: string } }
+        - { name: id, in: query, description: "The id, if the path has `-` in its place.", schema: { type: string } }
+        - { name: wait, in: query, description: "How long to wait for the commit, such as 5s; at most 20s.", schema: { type: string } }
+      responses:
+        "200":
+          description: |
+            The transaction, which every later current read of the account includes. A dead letter has only its reason and the
+            time at which it was refused. One that counted before there was a history has no count and no balance.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, id, outcome, stale]
+                properties:
+                  name: { type: string }
+                  escaped: { $ref: "#/components/schemas/Escaped" }
+                  stale: { type: boolean, enum: [false] }
+                  <<: *transaction
         <<: *problems
 
   /v1/accounts/{name}/owner:
@@ -260,6 +347,15 @@ paths:
       parameters: &refusedParameters
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 200, default: 50 } }
         - { name: before, in: query, description: "Where the last page ended, as it stands in `next`.", schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Refused" }
+        <<: *problems
+
+  /v1/declined:
+    get:
+      operationId: listDeclined
+      summary: The commands that the balance job has declined, newest first
+      parameters: *refusedParameters
       responses:
         "200": { $ref: "#/components/responses/Refused" }
         <<: *problems

@@ -40,24 +40,27 @@ type answer struct {
 	status int
 	body   string
 
-	Code, Message     string
-	Name, Escaped     string
-	Count             int
-	Balance           json.Number
-	Stale             bool
-	AgeSeconds        *float64 `json:"age_seconds"`
-	Accounts          []answer
-	Next              string
-	Partition         int32
-	Owner             string
-	Standbys          []string
-	Windows, Sessions json.RawMessage
-	WholeSince        string `json:"whole_since"`
-	Job, Collection   string
-	DeadLetters       int `json:"dead_letters"`
-	Ready             bool
-	Instances         []instanceAnswer
-	Records           []refusedAnswer
+	Code, Message       string
+	Name, Escaped       string
+	Count               int
+	Balance             json.Number
+	Stale               bool
+	AgeSeconds          *float64 `json:"age_seconds"`
+	Accounts            []answer
+	Next                string
+	Partition           int32
+	Owner               string
+	Standbys            []string
+	Windows, Sessions   json.RawMessage
+	WholeSince          string `json:"whole_since"`
+	Job, Collection     string
+	DeadLetters         int `json:"dead_letters"`
+	Ready               bool
+	Instances           []instanceAnswer
+	Transactions        []answer
+	ID, Outcome, Reason string
+	Complete            bool
+	Records             []refusedAnswer
 }
 
 type refusedAnswer struct {
@@ -150,8 +153,9 @@ var apiSpec = sync.OnceValues(func() (*openapi3.T, error) {
 })
 
 var (
+	idInPath      = regexp.MustCompile(`/transactions/[^/]*$`)
 	accountInPath = regexp.MustCompile(`^/v1/accounts/[^/]*`)
-	keyInPath     = regexp.MustCompile(`^/v1/counts/[^/]*`)
+	keyInPath     = regexp.MustCompile(`^(/v1/(?:counts|sums))/[^/]*`)
 )
 
 func checkAgainstSpec(request *http.Request, response *http.Response, body []byte) error {
@@ -159,7 +163,8 @@ func checkAgainstSpec(request *http.Request, response *http.Response, body []byt
 	if err != nil {
 		return err
 	}
-	template := keyInPath.ReplaceAllString(accountInPath.ReplaceAllString(request.URL.EscapedPath(), "/v1/accounts/{name}"), "/v1/counts/{key}")
+	template := keyInPath.ReplaceAllString(accountInPath.ReplaceAllString(request.URL.EscapedPath(), "/v1/accounts/{name}"), "$1/{key}")
+	template = idInPath.ReplaceAllString(template, "/transactions/{id}")
 	item := spec.Paths.Value(template)
 	if item == nil {
 		if response.StatusCode == http.StatusOK {

@@ -109,6 +109,8 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		"/v1/accounts/A/windows?from=yesterday", "/v1/accounts/A/sessions?from=2021-02-01&to=2021-01-01", "/v1/accounts/A/windows?limit=10001",
 		"/v1/accounts?limt=1", "/v1/accounts?task=0", "/v1/accounts?limit=1&limit=2", "/v1/accounts/A?date=2021-01-01", "/v1/accounts/A?name=B",
 		"/v1/accounts/A/owner?limit=1", "/v1/status?x", "/v1/dead-letters?limit=201", "/v1/dead-letters?before=x", "/v1/dead-letters?reason=x",
+		"/v1/accounts/A?at=", "/v1/accounts/A?at=yesterday", "/v1/accounts/A/transactions?limit=1001", "/v1/accounts/A/transactions?before=x",
+		"/v1/accounts/A/transactions/", "/v1/accounts/A/transactions/a/b", "/v1/accounts/A/transactions/1?wait=5", "/v1/accounts/A/transactions/1?wait=21s",
 	} {
 		c.wantProblem(path, http.StatusBadRequest, "bad_request")
 	}
@@ -212,19 +214,23 @@ func TestStatusOfAJobWithoutRows(t *testing.T) {
 
 func TestEveryDescribedPathIsServed(t *testing.T) {
 	t.Parallel()
-	balances, counts := newJob(t), newJob(t)
-	balances.deposit("A", 1)
+	balances, counts, sums := newJob(t), newJob(t), newJob(t)
+	balances.Send(balances.in, depositWithID("A", 1, "A"))
 	counts.deposit("A", 1)
+	sums.deposit("A", 1)
 	ofBalances := balances.start("--window", "1h/15m", "--session-gap", "1m").caller()
 	ofCounts := counts.startOther("count", "--from", counts.in, "--by", "key").caller()
+	ofSums := sums.startOther("sum", "--from", sums.in, "--by", "key", "--of", "json.amount").caller()
 	spec, err := apiSpec()
 	testkit.Must(t, err)
 	for template := range spec.Paths.Map() {
 		c := ofBalances
 		if strings.HasPrefix(template, "/v1/counts") {
 			c = ofCounts
+		} else if strings.HasPrefix(template, "/v1/sums") {
+			c = ofSums
 		}
-		c.await(strings.NewReplacer("{name}", "A", "{key}", "A").Replace(template), func(a answer) bool { return a.status == http.StatusOK })
+		c.await(strings.NewReplacer("{name}", "A", "{id}", "A", "{key}", "A").Replace(template), func(a answer) bool { return a.status == http.StatusOK })
 	}
 }
 

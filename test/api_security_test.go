@@ -16,7 +16,10 @@ import (
 
 const apiToken = "correct-horse-battery"
 
-var dataPaths = []string{"/v1/accounts", "/v1/accounts/A", "/v1/accounts/A/owner", "/v1/accounts/A/windows", "/v1/accounts/A/sessions", "/v1/status", "/v1/dead-letters"}
+var dataPaths = []string{
+	"/v1/accounts", "/v1/accounts/A", "/v1/accounts/A/owner", "/v1/accounts/A/windows", "/v1/accounts/A/sessions", "/v1/accounts/A/transactions",
+	"/v1/status", "/v1/dead-letters", "/v1/declined",
+}
 
 func (c caller) withToken(token string) caller {
 	c.token = token

@@ -17,6 +17,7 @@ const (
 )
 
 // A reader answers a question from one copy of a task. It returns nil if the key has no row there.
+// An error that is a problem is the answer.
 type reader func(*stream.View) (object []byte, err error)
 
 // freshness is the part of an answer that says whether it may lack commits.
@@ -97,7 +98,8 @@ func (s *Server) readHere(task int32, read reader) reply {
 		object, err = read(v)
 		return err
 	})
-	if err == nil {
+	refusal, refused := errors.AsType[problem](err)
+	if err == nil || refused {
 		// A copy that was emptied for a rebuild during the read has told nothing.
 		err = s.engine.View(task, func(v *stream.View) error {
 			seen.Stale = seen.Stale || v.Stale
@@ -111,8 +113,10 @@ func (s *Server) readHere(task int32, read reader) reply {
 		return tooBusy
 	case err != nil:
 		return broken(err)
+	case refused && (refusal.Code == badRequest || !seen.Stale):
+		return fail(refusal.Code, "%s", refusal.Message)
 	case object == nil && seen.Stale:
-		return fail(unavailable, "only a stale copy of task %d is at hand, and the key may be newer than that", task)
+		return fail(unavailable, "only a stale copy of task %d is at hand, and it may lack what is asked for", task)
 	case object == nil:
 		return fail(notFound, "no record with this %s has been committed", s.collection.keyField)
 	default:

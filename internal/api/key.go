@@ -8,6 +8,8 @@ var notJoined = fail(unavailable, "this instance has not joined its group yet")
 type home struct {
 	key  []byte
 	task int32
+	// id is set if the path names a transaction.
+	id []byte
 }
 
 // row serves an account, or a count.

@@ -72,7 +72,7 @@ func (p *peers) ask(ctx context.Context, m stream.Member, q *question) reply {
 		return r
 	}
 	switch problem := r.problem(); problem.Code {
-	case notFound, notKept:
+	case notFound, notKept, badRequest:
 		return r
 	case unauthorized, tokenNotSet:
 		return fail(unavailable, "%s refuses this instance's token; give all instances the same BALANCER_API_TOKEN", m.Address)

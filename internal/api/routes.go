@@ -15,13 +15,17 @@ type keyRoute struct {
 	parameters []string
 }
 
+const lookUpRoute = "/transactions/{id}"
+
 // These are by what follows the key in the path.
 var (
 	accountRoutes = map[string]keyRoute{
-		"":          {(*Server).row, nil},
-		"/owner":    {(*Server).owner, nil},
-		"/windows":  {(*Server).windows, []string{"from", "to", "limit", "resume"}},
-		"/sessions": {(*Server).sessions, []string{"from", "to", "limit"}},
+		"":              {(*Server).account, []string{"at"}},
+		"/transactions": {(*Server).history, []string{"limit", "before"}},
+		lookUpRoute:     {(*Server).lookUp, []string{"wait"}},
+		"/owner":        {(*Server).owner, nil},
+		"/windows":      {(*Server).windows, []string{"from", "to", "limit", "resume"}},
+		"/sessions":     {(*Server).sessions, []string{"from", "to", "limit"}},
 	}
 	rowRoutes = map[string]keyRoute{
 		"":       {(*Server).row, nil},
@@ -37,6 +41,8 @@ func (s *Server) dispatch(q *question, path string) reply {
 		return q.knowing(nil, s.status)
 	case path == "dead-letters":
 		return s.dispatchRefused(q, layout.DeadLetterTopic(s.peers.group))
+	case path == "declined" && s.job.Name == "balance":
+		return s.dispatchRefused(q, layout.DeclinedTopic(s.peers.group))
 	case s.collection == nil || first != s.collection.name:
 		return fail(noRoute, "the %s job has nothing at this path", s.job.Name)
 	case hasKey:
@@ -56,20 +62,34 @@ func (s *Server) dispatchRefused(q *question, topic string) reply {
 func (s *Server) dispatchKey(q *question, path string) reply {
 	field := s.collection.keyField
 	escaped, _, _ := strings.Cut(path, "/")
-	route, exists := s.collection.routes[path[len(escaped):]]
-	if !exists {
-		return fail(badRequest, "there is no such route; write a slash in the %s as %%2F", field)
+	template := path[len(escaped):]
+	escapedID, hasID := strings.CutPrefix(template, "/transactions/")
+	if hasID && !strings.Contains(escapedID, "/") {
+		template = lookUpRoute
 	}
-	if escaped == "" {
+	route, exists := s.collection.routes[template]
+	switch {
+	case !exists:
+		return fail(badRequest, "there is no such route; write a slash in a %s or an id as %%2F", field)
+	case escaped == "":
 		return fail(badRequest, "the path lacks the %s", field)
 	}
-	key, parameters := q.segment(escaped, field, route.parameters)
-	return q.knowing(parameters, func(q *question) reply {
-		task, err := s.engine.Home(key)
+	var h home
+	known := route.parameters
+	h.key, known = q.segment(escaped, field, known)
+	if hasID {
+		h.id, known = q.segment(escapedID, "id", known)
+	}
+	if hasID && len(h.id) == 0 {
+		return fail(badRequest, "the path lacks the id")
+	}
+	return q.knowing(known, func(q *question) reply {
+		var err error
+		h.task, err = s.engine.Home(h.key)
 		if err != nil {
 			return notJoined
 		}
-		return route.serve(s, q, home{key, task})
+		return route.serve(s, q, h)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"bankbalance/internal/decode"
 	"bankbalance/internal/kafka"
@@ -54,6 +55,7 @@ type Server struct {
 	registry     *decode.Registry
 	probe        probe
 	refusedTurns chan struct{}
+	waiters      atomic.Int64
 }
 
 // New returns a server. It may answer while the engine is not running.

@@ -62,6 +62,11 @@ func (e *addressed) countBefore() int64 {
 	return e.Count
 }
 
+// followsSomething reports whether the account had a transaction before the entry, or an opening balance.
+func (e *addressed) followsSomething() bool {
+	return e.countBefore() > 0 || e.Balance.Cmp(e.Moved()) != 0
+}
+
 // unpacked visits entries through one reused value, and ends at the first failure, which it leaves in err.
 func unpacked(entries iter.Seq2[*journal.Entry, error], err *error) iter.Seq[*addressed] {
 	return func(yield func(*addressed) bool) {
@@ -164,7 +169,7 @@ func BalanceAt(v JournalView, account []byte, at ledger.Time) (ledger.Balance, e
 	switch {
 	case past.err != nil:
 		return ledger.Balance{}, past.err
-	case first == nil || first.address < whole || (first.Latest >= at && first.countBefore() > 0) || last.Count < now.Count || past.hasGap(first, last):
+	case first == nil || first.address < whole || (first.Latest >= at && first.followsSomething()) || last.Count < now.Count || past.hasGap(first, last):
 		return ledger.Balance{}, cmp.Or(past.err, ErrNotKept)
 	}
 	sum := ledger.Balance{Count: first.countBefore(), Sum: first.Balance.Sub(first.Moved()), Currency: now.Currency}

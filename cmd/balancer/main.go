@@ -21,6 +21,7 @@ type commands struct {
 	Status      statusCommand      `cmd:"" help:"Show a consumer group's offsets and lag."`
 	Tail        tailCommand        `cmd:"" help:"Print a topic's committed records."`
 	DeadLetters deadLettersCommand `cmd:"" help:"Show what a job refused, and why."`
+	Balances    balancesCommand    `cmd:"" help:"Print every account's balance as CSV, as it is or as it was."`
 	Verify      verifyCommand      `cmd:"" help:"Recompute the balances from the input, and compare."`
 	Export      exportCommand      `cmd:"" help:"Write a job's state to a file."`
 	Import      importCommand      `cmd:"" help:"Make a new job from such a file, or from opening balances."`

@@ -5,21 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 
 	"bankbalance/internal/audit"
 	"bankbalance/internal/cli"
 )
 
 type verifyCommand struct {
-	cli.Kafka `embed:""`
-	Topics    balanceTopics      `embed:""`
-	Registry  cli.SchemaRegistry `embed:""`
-	CacheSize cli.ByteSize       `default:"256MiB" placeholder:"SIZE" help:"The most to hold in memory; the rest goes to a folder in TMPDIR, and slows the audit down (default: ${default})."`
+	auditFlags `embed:""`
 }
 
 func (*verifyCommand) Help() string {
@@ -34,10 +28,7 @@ Examples:
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
-	signal.Ignore(syscall.SIGPIPE) // after `| head`, the temporary folder must still be deleted
-	const workingBytes = 128 << 20
-	debug.SetGCPercent(400) // little is live in a small audit, so by default collecting takes a third of the time
-	debug.SetMemoryLimit(int64(c.CacheSize)*3/2 + workingBytes)
+	c.prepareProcess()
 	var (
 		summary audit.Summary
 		named   namedAccounts
@@ -45,10 +36,9 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 	client, err := connectToInspect(ctx, c.Kafka)
 	if err == nil {
 		defer client.Close()
-		summary, err = audit.Run(ctx, client, audit.Options{
-			Input: c.Topics.InputTopic, Output: c.Topics.OutputTopic, Group: c.Topics.Group, CacheBytes: int(c.CacheSize), Found: named.print,
-			Registry: registries(c.Registry, c.Kafka),
-		})
+		options := c.options()
+		options.Found = named.print
+		summary, err = audit.Run(ctx, client, options)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -80,7 +80,7 @@ type audit struct {
 
 // Run audits the job. An error means that the audit did not come to its end.
 func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary, err error) {
-	a := &audit{Options: options, ctx: ctx, client: client, progress: startProgress(), readers: map[string]*job.TransactionReader{}}
+	a := &audit{Options: options, ctx: ctx, client: client, progress: startProgress("verifying"), readers: map[string]*job.TransactionReader{}}
 	defer a.progress.stop()
 	if err := a.findJob(); err != nil {
 		return Summary{}, err

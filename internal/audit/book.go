@@ -9,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"bankbalance/internal/store"
 )
@@ -147,6 +148,28 @@ func (b *book) all(s space) iter.Seq2[[]byte, []byte] {
 			if value := b.get(s, key); b.err != nil || !yield(key, value) {
 				return
 			}
+		}
+	}
+}
+
+// sorted visits a space's entries in the order of their keys.
+func (b *book) sorted(s space) iter.Seq2[[]byte, []byte] {
+	const batch = 4096
+	return func(yield func(key, value []byte) bool) {
+		b.fail(b.table.Apply(&b.changes, noCheckpoint{}, 0))
+		b.fail(b.table.Flush())
+		for from := []byte{byte(s)}; b.err == nil; {
+			rows, err := b.table.Scan([]byte{byte(s)}, from, batch)
+			b.fail(err)
+			for _, row := range rows {
+				if !yield(row.Key[1:], row.Value) {
+					return
+				}
+			}
+			if len(rows) < batch {
+				return
+			}
+			from = append(slices.Clip(rows[batch-1].Key), 0)
 		}
 	}
 }

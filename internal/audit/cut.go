@@ -25,7 +25,7 @@ func (a *audit) findJob() (err error) {
 	}
 	a.topics = topics{found[a.Input], found[a.Output], found[state], found[repartition], found[dead]}
 	if a.state.Partitions == 0 {
-		return fmt.Errorf("nothing to verify: no job has started with --group %s, as the topic %s does not exist", a.Group, state)
+		return fmt.Errorf("no job has started with --group %s, as the topic %s does not exist", a.Group, state)
 	}
 	if a.cut, err = a.latestCut(); err != nil {
 		return err
@@ -35,7 +35,7 @@ func (a *audit) findJob() (err error) {
 
 func (a *audit) checkJob(p *layout.Position) error {
 	if p.Job != "balance" || len(p.Inputs) != 1 {
-		return fmt.Errorf("the group %s belongs to a %.40q job; only the balance job can be verified", a.Group, p.Job)
+		return fmt.Errorf("the group %s belongs to a %.40q job, not to a balance job", a.Group, p.Job)
 	}
 	if p.Inputs[0].Name != a.Input || p.Output.Name != a.Output {
 		return fmt.Errorf("the group %s works with --input-topic %.250s --output-topic %.250s", a.Group, p.Inputs[0].Name, p.Output.Name)
@@ -63,7 +63,7 @@ func (a *audit) latestCut() (cut, error) {
 	case err != nil || missing < 0:
 		return c, err
 	case len(slices.Compact(c)) == 1:
-		return nil, fmt.Errorf("nothing to verify: the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
+		return nil, fmt.Errorf("the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
 	default:
 		return nil, fmt.Errorf("%s holds no position: its state is lost, or the topic has grown", a.state.Partition(int32(missing)))
 	}

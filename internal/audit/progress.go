@@ -13,16 +13,17 @@ const progressPeriod = 2 * time.Second
 
 // progress logs how far the present step has come. It has its own clock, so that a wait for Kafka shows too.
 type progress struct {
-	stop context.CancelFunc
+	stop  context.CancelFunc
+	doing string
 
 	mu          sync.Mutex
 	step        string
 	done, total int64
 }
 
-func startProgress() *progress {
+func startProgress(doing string) *progress {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &progress{stop: stop, step: "positions"}
+	p := &progress{stop: stop, doing: doing, step: "positions"}
 	go func() {
 		for tick := time.Tick(progressPeriod); ; {
 			select {
@@ -39,7 +40,7 @@ func startProgress() *progress {
 func (p *progress) log() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	slog.Info("verifying", "step", p.step, "percent", 100*p.done/max(p.total, 1), "remaining", p.total-p.done)
+	slog.Info(p.doing, "step", p.step, "percent", 100*p.done/max(p.total, 1), "remaining", p.total-p.done)
 }
 
 func (p *progress) begin(spans []read.Span) { p.beginStep(spans[0].Topic.Name, offsetsIn(spans)) }

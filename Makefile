@@ -10,7 +10,7 @@ TEST      = go test -count=1 -parallel=6 -timeout=30m $(TESTFLAGS) $(PACKAGES)
 PACKAGES ?= ./...
 TEST_KAFKA_PORT ?= 19092
 
-.PHONY: build demo test test-kafka lint bench profile simulate soak install dist clean
+.PHONY: build demo test test-kafka lint lint-page bench profile simulate soak install dist clean
 
 # bin/balancer and bin/producer.
 build:
@@ -31,6 +31,10 @@ test-kafka:
 	broker=$$(scripts/kafka.sh start log.cleaner.backoff.ms=500 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000) && \
 	trap 'scripts/kafka.sh stop' EXIT && trap 'exit 130' INT TERM && \
 	TEST_KAFKA=$$broker $(TEST)
+
+# The page's JavaScript. Only this needs Node.js.
+lint-page:
+	cd internal/api/page && npm ci --ignore-scripts --no-audit --no-fund && npm run check
 
 lint:
 	go vet ./...

@@ -1,100 +1,117 @@
-// The chosen account: its owner, windows and sessions.
+// An account's statement: its figures, and the two questions that support asks of it.
 
-import { get, latestOnly } from "./api.js";
-import { $, duration, fillTable, grouped, setOrHide, setText, shape, staleness, utc } from "./view.js";
+import { here } from "./address.js";
+import { accountPath, Failure, get } from "./api.js";
+import { $, element, facts, input, note, render } from "./dom.js";
+import { describe, outcomeBadge } from "./entry.js";
+import { showHistory } from "./history.js";
+import { minus, money } from "./money.js";
+import { Panel } from "./panel.js";
+import { adviceFor } from "./reasons.js";
+import { showSpans } from "./spans.js";
+import { counted, grouped, quoted, utc } from "./text.js";
 
-const mostAsked = 500;
-const mostDrawn = 48;
-const fewestSlots = 12;
+/** @typedef {import("./panel.js").Drawing} Drawing */
 
-let account;
-let lengths;
+const summary = new Panel("#summary");
 
-for (const kind of ["windows", "sessions"]) $(`#${kind}`).append($("#spans").content.cloneNode(true));
+/** Each question has a form and a panel, and its answer is asked for by the parameter of its name. */
+const questions = [
+  { name: "id", panel: new Panel("#find-id"), load: loadPayment, asked: "" },
+  { name: "at", panel: new Panel("#find-at", 10_000), load: loadBalanceAt, asked: "" },
+];
 
-export const chosen = () => account;
-
-export function choose(row) {
-  account = row;
-  setText($("#account-name"), row.name);
-  setText($("#account-owner"), "");
-  $("#windows").hidden = $("#sessions").hidden = true;
-  $("#account").hidden = false;
+/** @type {(status: Status, address: import("./address.js").Address) => void} */
+export function showAccount(status, address) {
+  const { account } = address;
+  render($("#account h2"), quoted(nameOf(account)));
+  summary.show(account, () => loadSummary(account));
+  for (const question of questions) {
+    const text = address.get(question.name);
+    const asked = `${account} ${text}`;
+    if (asked !== question.asked) input(`#${question.name}`).value = text;
+    question.asked = asked;
+    if (text) question.panel.show(asked, () => question.load(account, text));
+    else question.panel.clear();
+  }
+  // An account of which nothing has counted may still have a payment that was refused.
+  $("#account").classList.toggle("absent", summary.denied);
+  showHistory(address);
+  showSpans(status, address);
 }
 
-export async function refreshAccount(status) {
-  lengths = status.spans ?? {};
-  if (account) await load();
+/** @param {string} account percent-encoded. Bytes that are not UTF-8 become U+FFFD. */
+const nameOf = (account) => new URLSearchParams(`name=${account}`).get("name") ?? "";
+
+/**
+ * rewording gives one kind of failure the page's own words.
+ * @type {(code: string, cause: string) => (error: unknown) => never}
+ */
+const rewording = (code, cause) => (error) => {
+  throw error instanceof Failure && error.code === code ? new Failure(code, cause) : error;
+};
+
+/** @type {(amount: Amount, currency?: string) => HTMLElement} */
+const figure = (amount, currency) =>
+  element("p", { class: "figure" }, money(amount), " ", currency && element("span", { class: "note" }, quoted(currency)));
+
+/** @type {(account: string) => Promise<Drawing>} */
+async function loadSummary(account) {
+  /** @type {[Account, Ownership]} */
+  const [row, { partition, owner, standbys }] = await Promise.all([get(accountPath(account)), get(accountPath(account, "/owner"))]).catch(
+    rewording("not_found", "there is no such account: nothing has been counted under this name"),
+  );
+  const children = [
+    figure(row.balance, row.currency),
+    facts(
+      ["Available", money(minus(row.balance, row.held ?? "0"))],
+      ["Held", money(row.held ?? "0")],
+      ["Floor", row.floor && money(row.floor)],
+      ["Transactions", grouped(row.count)],
+      ["Latest (UTC)", utc(row.time)],
+    ),
+    note(`Kept by task ${partition} on ${owner}${standbys.length > 0 ? `, with a standby on ${standbys.join(", ")}` : ""}.`),
+  ];
+  return { children, answer: row };
 }
 
-// ask puts the name in the query, since a browser would resolve the names "." and ".." in a path.
-function ask(route, query = "") {
-  const name = account.escaped?.replace(/[+&=]/g, encodeURIComponent) ?? encodeURIComponent(account.name);
-  return get(`/v1/accounts/-${route}?name=${name}${query}`);
+/** @type {(account: string, id: string) => Promise<Drawing>} */
+async function loadPayment(account, id) {
+  const find = (/** @type {string} */ text) => get(accountPath(account, "/transactions/-", { id: text }));
+  const unknown = "this account has no payment with this id; it may not have arrived yet, or be among the dead letters";
+  /** @type {Found} */
+  const entry = await find(id)
+    .catch((error) => (id.trim() && id.trim() !== id ? find(id.trim()) : Promise.reject(error))) // as when it was pasted
+    .catch(rewording("not_found", unknown));
+  const amount = entry.requested ?? entry.amount;
+  const children = [
+    element("p", { class: "heading" }, element("span", {}, ...describe(entry)), outcomeBadge(entry)),
+    entry.reason && note(adviceFor(entry.reason)),
+    facts(
+      ["Amount", amount && money(amount)],
+      ["Time (UTC)", entry.time && utc(entry.time)],
+      [entry.outcome === "declined" ? "Balance then" : "Balance after it", entry.balance && money(entry.balance)],
+    ),
+  ];
+  return { children };
 }
 
-// askLatest gets an account's last spans. No two of them begin less than stepMillis apart.
-async function askLatest(kind, stepMillis) {
-  if (!stepMillis) return undefined;
-  const all = await ask(`/${kind}`, `&limit=${mostAsked}`);
-  if (!all.next) return all;
-  const latest = Date.parse((await ask("")).time);
-  const from = new Date(Math.max(latest - mostAsked * stepMillis, 0));
-  return ask(`/${kind}`, `&from=${from.toISOString()}`);
+/** @type {(account: string, at: string) => Promise<Drawing>} */
+async function loadBalanceAt(account, at) {
+  /** @type {BalanceAt} */
+  const then = await get(accountPath(account, "", { at: at.trim() })).catch(
+    rewording("bad_request", "give a date or a time from 1970 on, such as 2024-05-01 or 2024-05-01 14:30:00"),
+  );
+  const children = [
+    figure(then.balance, then.currency),
+    note(`The sum of ${counted(then.count, "transaction")} dated before ${utc(then.at)} UTC.`),
+  ];
+  return { children, answer: then };
 }
 
-const load = latestOnly(
-  () => Promise.all([ask("/owner"), askLatest("windows", lengths.hop_millis), askLatest("sessions", lengths.session_gap_millis)]),
-  ([{ partition, owner, standbys }, windows, sessions]) => {
-    setText($("#account-owner"), `Task ${partition} on ${owner}${standbys.length ? `, standby on ${standbys.join(", ")}` : ""}`);
-    setOrHide($("#account-notice"), staleness(windows ?? sessions ?? {}));
-    if (windows) {
-      const hop = lengths.hop_millis === lengths.window_millis ? "" : `, every ${duration(lengths.hop_millis)}`;
-      showSpans($("#windows"), `Windows of ${duration(lengths.window_millis)}${hop}`, windows.windows, windows.whole_since);
-    }
-    if (sessions) {
-      showSpans($("#sessions"), `Sessions, split by ${duration(lengths.session_gap_millis)} of quiet`, sessions.sessions, sessions.whole_since);
-    }
-  },
-  (error) => setOrHide($("#account-notice"), `Not up to date: ${error.message}.`),
-);
-
-function showSpans(root, title, all, wholeSince) {
-  const spans = all.slice(-mostDrawn);
-  root.hidden = false;
-  setText($(".title", root), title);
-  setText($(".first", root), spans.length ? utc(spans[0].start) : "None yet");
-  setText($(".last", root), spans.length ? `${utc(spans.at(-1).end)} UTC` : "");
-  setOrHide($(".coverage", root), wholeSince ? `Whole since ${utc(wholeSince)} UTC. Pale bars may lack earlier transactions.` : "");
-  $("svg", root).ariaLabel = `${title}: money in and out. The table below has the figures.`;
-  drawBars(root, spans);
-  fillTable($("table", root), ["Start (UTC)", "End", "Count", "In", "Out", "Balance"],
-    spans.toReversed().map((s) => [utc(s.start), utc(s.end), ...[s.count, s.in, s.out, s.balance].map(grouped)]));
-}
-
-// units reads an amount that is not negative as a whole count of its smallest parts.
-function units(amount) {
-  const [whole, fraction = ""] = amount.split(".");
-  return BigInt(whole + fraction.padEnd(18, "0"));
-}
-
-const largest = (amounts) => amounts.reduce((a, b) => (units(b) > units(a) ? b : a), "0");
-
-// drawBars draws money in above the base line, and money out below it.
-function drawBars(root, spans) {
-  const mostIn = largest(spans.map((s) => s.in));
-  const mostOut = largest(spans.map((s) => s.out));
-  const range = units(mostIn) + units(mostOut) || 1n;
-  const height = (amount) => Number((units(amount) * 10_000n) / range) / 100;
-  const base = 100 - height(mostOut);
-  const slot = 100 / spans.length;
-  const width = 0.8 * Math.min(slot, 100 / fewestSlots);
-  setText($(".top", root), spans.length ? `· largest ${grouped(largest([mostIn, mostOut]))}` : "");
-  $("svg", root).replaceChildren(...spans.map((s, i) => {
-    const x = (i + 0.5) * slot - width / 2;
-    return shape("g", { class: s.partial ? "partial" : "" },
-      shape("title", {}, `${utc(s.start)} to ${utc(s.end)}: in ${grouped(s.in)}, out ${grouped(s.out)}`),
-      shape("rect", { class: "in", x, width, y: base - height(s.in), height: height(s.in) }),
-      shape("rect", { class: "out", x, width, y: base, height: height(s.out) }));
-  }), shape("line", { class: "base", x1: 0, x2: 100, y1: base, y2: base }));
+for (const { name } of questions) {
+  $(`#find-${name} form`).addEventListener("submit", (event) => {
+    event.preventDefault();
+    location.assign(here().with({ [name]: input(`#${name}`).value }));
+  });
 }

@@ -1,107 +1,107 @@
-// The header, the tiles, the charts of throughput and lag, and the instances.
+// The job's health: the header, the tiles and the instances.
 
-import { $, element, grouped, setText, shape } from "./view.js";
+import { $, element, note, render } from "./dom.js";
+import { showFlow } from "./flow.js";
+import { grouped } from "./text.js";
 
-const historyMillis = 120_000;
-const shortestChartMillis = 10_000;
+/** @type {Map<string, number>} the most that each restore has had left, by instance and task */
+let mostRemaining = new Map();
 
-let samples = [];
-let before; // the last status: when it came, and each instance's count of records
-let mostRemaining = new Map(); // by instance and task, for as long as a restore lasts
-
-export function showStatus(status) {
-  const tasks = status.instances.flatMap((instance) => instance.tasks);
-  const running = new Set(tasks.filter((task) => task.state === "running").map((task) => task.task)).size;
-  setText($("#job"), `${status.inputs.join(" + ")} → ${status.job} → ${status.output}`);
-  document.title = `${status.group} · Bank Balance`;
-  const [health, tone] = judge(status, tasks);
-  setText($("#health"), health);
+/**
+ * @param {string} health
+ * @param {string} tone
+ * @param {string} trouble a sentence that stays in sight, if any
+ */
+export function setHealth(health, tone, trouble = "") {
+  render($("#health"), health);
   $("#health").className = `badge ${tone}`;
+  render($("#trouble"), trouble);
+}
 
-  addSample(status);
-  const { rate } = samples.at(-1) ?? {};
-  setText($("#rate"), rate === undefined ? "–" : grouped(Math.round(rate)));
-  // Tasks that are not running know no lag.
-  setText($("#lag"), status.ready ? grouped(status.lag) : status.lag === "0" ? "–" : `≥ ${grouped(status.lag)}`);
-  setText($("#dead-letters"), grouped(status.dead_letters));
-  $("#dead-letters").className = status.dead_letters === "0" ? "" : "warn";
-  setText($("#running"), `${running} of ${status.tasks}`);
-  drawCharts();
+/** @param {Status} status */
+export function showStatus(status) {
+  render($("#job"), `${status.inputs.join(" + ")} → ${status.job} → ${status.output}`);
+  setHealth(...judge(status));
+  const working = status.instances.filter((instance) => !instance.kafka_error);
+  const running = new Set(working.flatMap(({ tasks }) => tasks.filter(({ state }) => state === "running").map(({ task }) => task)));
+  // Only a running task knows its lag and its dead letters.
+  const allRun = status.ready && running.size === status.tasks;
+  const rate = showFlow(status, allRun);
+  render($("#rate"), rate === undefined ? "Unknown" : grouped(Math.round(rate)));
+  render($("#lag"), atLeast(status.lag, allRun));
+  render($("#dead-letters"), atLeast(status.dead_letters, allRun));
+  $("#dead-letters").classList.toggle("warn", status.dead_letters > 0);
+  render($("#running"), status.tasks ? `${running.size} of ${status.tasks}` : "None");
   showInstances(status.instances);
 }
 
-function judge(status, tasks) {
-  if (status.instances.some((instance) => instance.error)) return ["Instance down", "bad"];
+/** @type {(figure: number, isAll: boolean) => string} */
+function atLeast(figure, isAll) {
+  if (isAll) return grouped(figure);
+  return figure > 0 ? `≥ ${grouped(figure)}` : "Unknown";
+}
+
+/** @type {(status: Status) => [health: string, tone: string, trouble?: string]} */
+function judge({ instances, ready }) {
+  const tasks = instances.flatMap((instance) => instance.tasks);
+  const cutOff = instances.filter((instance) => instance.kafka_error).map((instance) => instance.address);
+  if (cutOff.length > 0) {
+    return ["No Kafka", "bad", `Kafka cannot be reached from ${cutOff.join(", ")}. New records are not counted there until it is back.`];
+  }
+  if (instances.some((instance) => instance.error)) return ["Instance down", "bad"];
   if (tasks.some((task) => task.state === "restoring")) return ["Restoring", "warn"];
-  if (!status.ready) return ["Waiting for Kafka", "warn"];
+  if (!ready) return ["Waiting for Kafka", "warn"];
   if (tasks.some(isBlocked)) return ["Blocked", "warn"];
   return ["Running", "good"];
 }
 
+/** @param {Task} task */
 const isBlocked = (task) => task.lags.some((lag) => lag.blocked);
 
-// addSample compares each instance with itself, since counts begin anew at a restart.
-function addSample(status) {
-  const answering = status.instances.filter((instance) => !instance.error);
-  const now = { at: performance.now(), records: new Map(answering.map((i) => [i.instance, Number(i.records)])) };
-  if (before) {
-    let done = 0;
-    for (const [instance, records] of now.records) done += Math.max(records - (before.records.get(instance) ?? records), 0);
-    samples.push({ at: now.at, rate: (done * 1000) / (now.at - before.at), lag: Number(status.lag) });
-    samples = samples.filter((sample) => now.at - sample.at <= historyMillis);
-  }
-  before = now;
+/** @type {(instance: Instance) => [state: string, tone: string]} */
+function judgeInstance(instance) {
+  if (instance.error) return ["No answer", "bad"];
+  if (instance.kafka_error) return ["No Kafka", "bad"];
+  return instance.ready ? ["Ready", "good"] : ["Not ready", "warn"];
 }
 
-function drawCharts() {
-  if (samples.length === 0) return;
-  const length = Math.max(samples.at(-1).at - samples[0].at, shortestChartMillis);
-  setText($("#flow-start"), `${Math.round(length / 1000)} s ago`);
-  for (const series of ["rate", "lag"]) {
-    const top = roundUp(Math.max(...samples.map((sample) => sample[series])));
-    const xs = samples.map((sample) => 100 - (100 * (samples.at(-1).at - sample.at)) / length);
-    const points = samples.map((sample, i) => `${xs[i]},${100 - (100 * sample[series]) / top}`).join(" ");
-    setText($(`#${series}-chart .top`), grouped(top));
-    $(`#${series}-chart svg`).replaceChildren(
-      shape("polygon", { class: "area", points: `${xs[0]},100 ${points} 100,100` }),
-      shape("polyline", { class: "curve", points }),
-    );
-  }
-}
-
-// roundUp returns the top of a chart's scale: 10, 20, 50, 100 and so on.
-function roundUp(most) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(most, 10)));
-  return [1, 2, 5, 10].find((step) => step * power >= most) * power;
-}
-
+/** @param {Instance[]} instances */
 function showInstances(instances) {
   const known = mostRemaining;
   mostRemaining = new Map();
   const items = instances.map((instance) => {
-    const [state, tone] = instance.error ? ["No answer", "bad"] : instance.ready ? ["Ready", "good"] : ["Not ready", "warn"];
-    const chips = instance.tasks.map((task) => taskChip(task, `${instance.instance}/${task.task}`, known));
-    return element("li", "",
-      element("div", "heading", element("strong", "", instance.address), element("span", `badge ${tone}`, state)),
-      chips.length ? element("ul", "tasks", ...chips) : element("p", "note", "No tasks."),
-      instance.error ? element("p", "notice", instance.error) : "");
+    const [state, tone] = judgeInstance(instance);
+    const chips = instance.tasks.map((task) =>
+      instance.kafka_error
+        ? chip("waiting", `Task ${task.task} waits for Kafka`)
+        : taskChip(task, `${instance.instance}/${task.task}`, known),
+    );
+    return element(
+      "li",
+      {},
+      element("div", { class: "heading" }, element("strong", {}, instance.address), element("span", { class: `badge ${tone}` }, state)),
+      chips.length > 0 ? element("ul", { class: "tasks" }, ...chips) : note("No tasks."),
+      element("p", { class: "notice" }, instance.error ?? instance.kafka_error),
+    );
   });
-  const list = $("#instances");
-  if (list.textContent !== items.map((item) => item.textContent).join("")) list.replaceChildren(...items);
+  render($("#instances"), ...items);
 }
 
+/** @type {(state: string, text: string) => HTMLElement} */
+const chip = (state, text) => element("li", { class: `task ${state}` }, text);
+
+/** @type {(task: Task, key: string, known: Map<string, number>) => HTMLElement} */
 function taskChip(task, key, known) {
-  const lag = task.lags.reduce((sum, { records }) => sum + Number(records), 0);
+  const lag = task.lags.reduce((total, { records }) => total + records, 0);
   const state = isBlocked(task) ? "blocked" : task.state;
-  const chip = element("li", `task ${state}`, `Task ${task.task} ${state}`);
-  const remaining = Number(task.remaining);
-  if (state === "blocked") chip.append(" by an open transaction");
-  if (lag > 0) chip.append(`, lag ${grouped(lag)}`);
-  if (remaining > 0 && task.state !== "running") {
-    const most = Math.max(known.get(key) ?? 0, remaining);
+  const item = chip(state, `Task ${task.task} ${state}`);
+  if (state === "blocked") item.append(" by an open transaction");
+  if (lag > 0) item.append(`, lag ${grouped(lag)}`);
+  if (task.remaining > 0 && task.state !== "running") {
+    const most = Math.max(known.get(key) ?? 0, task.remaining);
     mostRemaining.set(key, most);
-    const bar = Object.assign(element("progress", ""), { max: most, value: most - remaining, ariaLabel: `Restore of task ${task.task}` });
-    chip.append(`, ${grouped(remaining)} to go`, bar);
+    const bar = element("progress", { max: most, value: most - task.remaining, "aria-label": `Restore of task ${task.task}` });
+    item.append(`, ${grouped(task.remaining)} to go`, bar);
   }
-  return chip;
+  return item;
 }

@@ -76,22 +76,42 @@ func undoLastWrites(folder string, random *rand.Rand) error {
 	return writeSparse(newest, data[:len(data)-random.IntN(min(len(data)-headerBytes, mostBytes))], size)
 }
 
-// flipBit changes one bit in one of the database's files that match a pattern. It reports whether there was one.
-func flipBit(folder, pattern string, random *rand.Rand) (bool, error) {
-	files := badgerFiles(folder, pattern)
+// flipAnyBit changes one bit in one of the database's files. It reports whether there was one.
+func flipAnyBit(folder string, random *rand.Rand) (bool, error) {
+	return flipBit(badgerFiles(folder, "*"), random, func(data []byte) int { return random.IntN(len(data)) })
+}
+
+// flipValueBit changes one bit of a value in a table. It is for an open store, where a bit elsewhere can make Badger end the process.
+func flipValueBit(folder string, random *rand.Rand) (bool, error) {
+	const beforeValue = "\x40\x01\x00" // an entry's flags, and that it never expires
+	return flipBit(badgerFiles(folder, "*.sst"), random, func(data []byte) int {
+		from := random.IntN(len(data)/2 + 1)
+		found := bytes.Index(data[from:], []byte(beforeValue))
+		if found < 0 {
+			return -1
+		}
+		return from + found + len(beforeValue)
+	})
+}
+
+// flipBit picks one of the files, and asks where to flip a bit in it. A negative place is nowhere.
+func flipBit(files []string, random *rand.Rand, where func(data []byte) int) (bool, error) {
 	if len(files) == 0 {
 		return false, nil
 	}
-	path := files[random.IntN(len(files))]
+	path := pick(random, files...)
 	data, _, err := readFilled(path)
 	if err != nil || len(data) == 0 {
 		return false, err
+	}
+	at := where(data)
+	if at < 0 || at >= len(data) {
+		return false, nil
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return false, err
 	}
-	at := random.IntN(len(data))
 	_, err = file.WriteAt([]byte{data[at] ^ 1<<random.IntN(8)}, int64(at))
 	return true, errors.Join(err, file.Close())
 }

@@ -7,9 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -27,6 +24,7 @@ var faults = []fault{
 	{"lost disk", 2, (*incident).loseDisk},
 	{"old disk", 2, (*incident).restoreOldDisk},
 	{"damaged disk", 1, (*incident).damageDisk},
+	{"bit that flips under a running store", 2, (*incident).flipLiveBit},
 	{"restart", 1, (*incident).restart},
 	{"an instance joins", 3, (*incident).join},
 	{"an instance leaves", 2, (*incident).leave},
@@ -42,6 +40,10 @@ var faults = []fault{
 	{"leaders move", 1, (*incident).moveLeaders},
 	{"coordinators move", 1, (*incident).moveCoordinators},
 	{"compaction", 1, (*incident).compact},
+	{"tombstones expire", 1, (*incident).expireTombstones},
+	{"quota", 1, (*incident).throttle},
+	{"corrupt batches", 1, (*incident).corruptFetches},
+	{"deposed leader", 2, (*incident).restoreFromDeposedLeader},
 	{"aborted input", 1, (*incident).abortInput},
 	{"a stranger's open transaction", 2, (*incident).blockResults},
 }
@@ -177,9 +179,16 @@ func (i *incident) restoreOldDisk() bool {
 
 func (i *incident) damageDisk() bool {
 	i.killAtSomeStep()
-	flipped, err := flipBit(i.victim.folder, "*", i.random)
+	flipped, err := flipAnyBit(i.victim.folder, i.random)
 	i.must(err)
 	return i.comeBack() && flipped
+}
+
+func (i *incident) flipLiveBit() bool {
+	synctest.Wait()
+	flipped, err := flipValueBit(i.victim.folder, i.random)
+	i.must(err)
+	return flipped
 }
 
 func (i *incident) restart() bool {
@@ -288,86 +297,5 @@ func (i *incident) cutOff() bool {
 	for _, m := range pick(i.random, i.present(), []*machine{i.victim}) {
 		m.process.Load().network.cut(outage)
 	}
-	return true
-}
-
-func (i *incident) failStoredWrite() bool {
-	m := i.catch(step{kmsg.Produce, false})
-	if m == nil {
-		return false
-	}
-	failure := i.cluster.fake.Fault(kfake.Fault{
-		Keys: []kmsg.Key{kmsg.Produce}, Nodes: []int32{m.node}, Err: pick(i.random, kerr.RequestTimedOut, kerr.NotEnoughReplicasAfterAppend),
-	})
-	defer failure.Remove()
-	m.fate <- delivered
-	synctest.Wait()
-	return failure.Hits() > 0
-}
-
-// slowMarkers kills the victim once a commit is decided, so that its next process restores while markers are missing.
-func (i *incident) slowMarkers() bool {
-	m := i.catch(step{kmsg.EndTxn, false})
-	if m == nil {
-		return false
-	}
-	i.cluster.coordinator.slowDownMarkers(time.Second + upTo(i.random, 3*time.Second))
-	m.fate <- delivered
-	synctest.Wait()
-	if i.random.IntN(4) != 0 {
-		i.kill(i.victim)
-		i.start(i.victim, nil)
-	}
-	return true
-}
-
-func (i *incident) moveLeaders() bool { return i.atSomeStep(i.cluster.fake.ShufflePartitionLeaders) }
-
-func (i *incident) moveCoordinators() bool { return i.atSomeStep(i.cluster.coordinator.move) }
-
-func (i *incident) atSomeStep(happen func()) bool {
-	m := i.catchAny(i.eitherWay())
-	happen()
-	if m != nil {
-		m.fate <- delivered
-	}
-	return true
-}
-
-func (i *incident) compact() bool {
-	clean := func() {
-		i.readResults() // while every update is still there
-		i.cluster.compact(output, stateTopic)
-	}
-	for range 20 {
-		if i.cluster.coordinator.whileNoneIsOpen(clean) {
-			return true
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	return false
-}
-
-func (i *incident) abortInput() bool {
-	decoys := []*kgo.Record{i.work.book.Decoy(), i.work.book.Decoy(), i.work.book.Decoy()}
-	i.sendUncommitted(decoys, time.Millisecond+upTo(i.random, 4*time.Second))
-	return true
-}
-
-// blockResults opens a transaction on one of the job's own topics, so that the next commits lie above
-// its stable end. Then the victim has to restore them. The transaction is aborted in the end.
-func (i *incident) blockResults() bool {
-	if !i.started { // a first start would rightly refuse an output that is being written to
-		i.settle()
-	}
-	topic := pick(i.random, output, stateTopic)
-	var records []*kgo.Record
-	for _, p := range i.cluster.fake.PartitionInfos(topic) {
-		records = append(records, &kgo.Record{Topic: topic, Partition: p.Partition, Key: []byte("stranger"), Value: []byte("aborted")})
-	}
-	i.sendUncommitted(records, 4*time.Second)
-	i.underLoad(time.Second, nil)
-	i.kill(i.victim)
-	i.start(i.victim, nil)
 	return true
 }

@@ -21,6 +21,9 @@ type network struct {
 	downUntil   time.Time // connections are refused until then
 	frozenUntil time.Time // messages wait until then
 	trap        *trap
+	// Until distortedUntil, distort changes each reply.
+	distort        func(kmsg.Response)
+	distortedUntil time.Time
 }
 
 // A step is a kind of request, on its way out or with its reply on the way back.
@@ -99,6 +102,10 @@ func (n *network) relay(node int32, conn net.Conn) {
 		if _, err := conn.Write(append(repeated, frame...)); err != nil {
 			return
 		}
+		if throttled, ok := response.(kmsg.ThrottleResponse); ok { // Kafka reads nothing more from the connection for that long
+			millis, _ := throttled.Throttle()
+			time.Sleep(time.Duration(millis) * time.Millisecond)
+		}
 		repeated = nil
 		if fate == deliveredTwice {
 			repeated = frame
@@ -123,6 +130,11 @@ func (n *network) exchange(node int32, request kmsg.Request) (kmsg.Response, fat
 	if meddle := n.cluster.meddle.Load(); meddle != nil && response != nil {
 		(*meddle)(request, response)
 	}
+	n.mu.Lock()
+	if response != nil && time.Now().Before(n.distortedUntil) {
+		n.distort(response)
+	}
+	n.mu.Unlock()
 	fate = n.carry(node, request, true)
 	if fate == lost || fate == hungUp {
 		return nil, fate
@@ -168,6 +180,12 @@ func (n *network) setTrap(t *trap) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.trap = t
+}
+
+func (n *network) distortReplies(d time.Duration, distort func(kmsg.Response)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.distort, n.distortedUntil = distort, time.Now().Add(d)
 }
 
 func (n *network) freeze(d time.Duration) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,6 +35,8 @@ func keepLog(t *testing.T) {
 	})
 }
 
+var leftByBadger = regexp.MustCompile(`\(\*DB\)\.(monitorCache|updateSize)|\(\*WaterMark\)\.process|\(\*AllocatorPool\)\.freeupAllocators`)
+
 // reportLeaks turns the panic with which synctest reports goroutines that never end into a failure.
 // It excuses those that Badger leaves behind when it cannot open a damaged store.
 func reportLeaks(t *testing.T) {
@@ -46,7 +49,7 @@ func reportLeaks(t *testing.T) {
 	}
 	stacks := make([]byte, 16<<20)
 	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-		excused := strings.Contains(stack, "badger/v4.(*DB).monitorCache") || strings.Contains(stack, "(*AllocatorPool).freeupAllocators")
+		excused := leftByBadger.MatchString(stack)
 		if strings.Contains(stack, "synctest bubble") && !excused {
 			t.Errorf("a goroutine has outlived its engine:\n%s", stack)
 		}

@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"encoding/binary"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -139,19 +138,14 @@ func TestARestoreIsNotMisledByADeposedLeader(t *testing.T) {
 				s.send(keys)
 				s.start(a, nil)
 				s.settle()
-				ends := map[place]int64{}
-				for _, topic := range []string{output, stateTopic} {
-					for _, p := range s.cluster.fake.PartitionInfos(topic) {
-						ends[place{topic, p.Partition}] = p.HighWatermark
-					}
-				}
+				ends := s.changelogEnds()
 				s.send(3 * keys)
 				s.settle()
 				s.stop(a)
 				if wipe {
 					a.folder = s.newFolder()
 				}
-				s.meddle(func(_ kmsg.Request, response kmsg.Response) { turnBack(response, ends) })
+				s.meddle(func(_ kmsg.Request, response kmsg.Response) { endLogsAt(ends, response) })
 				s.start(a, nil)
 				s.send(3 * keys)
 				time.Sleep(5 * time.Second)
@@ -160,38 +154,6 @@ func TestARestoreIsNotMisledByADeposedLeader(t *testing.T) {
 			})
 		})
 	}
-}
-
-// turnBack makes an answer say that the partitions have these ends.
-func turnBack(response kmsg.Response, ends map[place]int64) {
-	switch response := response.(type) {
-	case *kmsg.ListOffsetsResponse:
-		for _, topic := range response.Topics {
-			for i, p := range topic.Partitions {
-				if end, old := ends[place{topic.Topic, p.Partition}]; old {
-					topic.Partitions[i].Offset = min(p.Offset, end)
-				}
-			}
-		}
-	case *kmsg.FetchResponse:
-		for _, topic := range response.Topics {
-			for i := range topic.Partitions {
-				p := &topic.Partitions[i]
-				if end, old := ends[place{topic.Topic, p.Partition}]; old {
-					p.HighWatermark, p.LastStableOffset, p.RecordBatches = end, end, batchesBelow(p.RecordBatches, end)
-				}
-			}
-		}
-	}
-}
-
-func batchesBelow(batches []byte, end int64) []byte {
-	const lengthAt, lengthEnd = 8, 12
-	kept := 0
-	for kept < len(batches) && int64(binary.BigEndian.Uint64(batches[kept:])) < end {
-		kept += lengthEnd + int(binary.BigEndian.Uint32(batches[kept+lengthAt:]))
-	}
-	return batches[:kept]
 }
 
 // A quota works as Kafka's does: the broker takes a request of any size, and then shuts the client out until it is back at its rate.

@@ -67,6 +67,7 @@ linters:
             - "!**/internal/{backup,snapshot}/*.go"
             - "!**/internal/{journal,ledger,job/expression,mapping,mapping/propose}/*.go"
             - "!**/internal/stream/{jobapi,layout,group,replica,restore,task,commit}/*.go"
+            - "!**/internal/statement/**"
             - "!**/bench/**"
             - "!$test"
           deny:
@@ -244,11 +245,19 @@ linters:
           deny:
             - { pkg: bankbalance/, desc: the demo is handed its job }
         sources:
-          files: ["**/internal/statement/*.go", "**/internal/generate/*.go", "!$test"]
+          files: ["**/internal/statement/**", "**/internal/generate/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/ledger]
+          allow: [bankbalance/internal/decode, bankbalance/internal/ledger, bankbalance/internal/mapping, bankbalance/internal/statement]
           deny:
             - { pkg: bankbalance/, desc: a source of transactions knows no Kafka }
+        statement-rows:
+          files: ["**/internal/statement/{table,words}/*.go"]
+          deny:
+            - { pkg: bankbalance/, desc: rows and words know nothing of money }
+        statement-strict:
+          files: ["**/internal/statement/{bank,format,notation,reconcile}/*.go", "!$test"]
+          deny:
+            - { pkg: bankbalance/internal/statement/detect, desc: only detection guesses }
         producer:
           files: ["**/cmd/producer/*.go", "!$test"]
           list-mode: lax

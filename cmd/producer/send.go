@@ -11,6 +11,7 @@ import (
 
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/statement"
+	"bankbalance/internal/statement/format"
 )
 
 // standardInput is the file name that stands for it.
@@ -19,14 +20,16 @@ const standardInput = "-"
 var errStopped = errors.New("stopped; nothing was sent")
 
 type sendCommand struct {
-	Files        []string    `arg:"" optional:"" name:"file" help:"CSV, TSV, .xlsx or JSON files. Without one, JSON lines are read from standard input."`
+	Files        []string    `arg:"" optional:"" name:"file" help:"CSV, TSV, .xlsx, JSON, OFX, QFX, CAMT.053 or MT940 files. Without one, JSON lines are read from standard input."`
 	To           destination `embed:""`
 	Account      string      `placeholder:"NAME" help:"The account of every row: a statement needs it."`
 	Source       string      `placeholder:"NAME" help:"Goes into the ids. Give each delivery its own, if deliveries never overlap."`
+	Opening      bool        `help:"Also send the oldest statement's opening balance. An account takes only one."`
+	Balancer     string      `placeholder:"URL" help:"Wait until this balancer has counted the rows, and compare the account with the closing balance."`
 	DryRun       bool        `help:"Print each value instead of sending it. Needs no broker."`
 	Raw          bool        `help:"Send lines as they are, unchecked, as Kafka's console producer does."`
 	KeySeparator string      `placeholder:"TEXT" help:"With --raw: what ends each line's key. Without it, records have no key."`
-	Doubts       doubtFlags  `embed:"" group:"To settle a doubt"`
+	Doubts       formatFlags `embed:"" group:"To settle a doubt"`
 }
 
 func (*sendCommand) Help() string {
@@ -38,6 +41,7 @@ Examples:
 
   producer send --account main --dry-run march.csv
   producer send --account main march.csv april.xlsx
+  producer send --account main --opening --balancer localhost:8080 march.ofx
   producer send --source 2024-03-14 batch.csv
   echo '{"name":"kakao","amount":42}' | producer send
   producer send --raw --key-separator : --topic words < words.txt`
@@ -48,16 +52,22 @@ func (c *sendCommand) readsStandardInput() bool {
 }
 
 func (c *sendCommand) Validate() error {
-	forFiles := c.Source != "" || c.Doubts.given()
+	forFiles := c.Source != "" || c.Opening || c.Balancer != "" || c.Doubts.given()
 	switch {
 	case c.KeySeparator != "" && !c.Raw:
 		return errors.New("--key-separator needs --raw")
 	case c.Raw && (forFiles || c.Account != ""):
-		return errors.New("--raw sends lines as they are, so it takes no --account, --source or flag that settles a doubt")
+		return errors.New("--raw sends lines as they are, so it takes no --account, --source, --opening, --balancer or flag that settles a doubt")
 	case !c.Raw && c.readsStandardInput() && len(c.Files) > 1:
 		return errors.New("send either files or standard input")
 	case c.readsStandardInput() && forFiles:
-		return errors.New("standard input is sent as it is typed: --source and the flags that settle a doubt need a file")
+		return errors.New("standard input is sent as it is typed: --source, --opening, --balancer and the flags that settle a doubt need a file")
+	case len(c.Files) > 1 && (c.Doubts.SaveFormat != "" || len(c.Doubts.SkipLines)+len(c.Doubts.CountLines) > 0):
+		return errors.New("--save-format, --skip-lines and --count-lines are about one file: send it by itself")
+	case c.DryRun && c.Balancer != "":
+		return errors.New("--dry-run sends nothing, so --balancer has nothing to wait for")
+	case c.Doubts.MoneyIn == format.Words:
+		return errors.New("--money-in is negative or positive")
 	case len(c.Account) > ledger.MaxNameBytes:
 		return fmt.Errorf("--account has more than %d bytes", ledger.MaxNameBytes)
 	case len(c.Source) > statement.MaxSourceBytes:
@@ -72,61 +82,98 @@ func (c *sendCommand) Run(ctx context.Context) error {
 	}
 	// A large file's heap has few pointers, so collecting it often costs little and saves hundreds of megabytes.
 	debug.SetGCPercent(40)
-	files := make([]*statement.File, len(c.Files))
-	for i, path := range c.Files {
-		file, err := c.check(ctx, path)
-		if ctx.Err() != nil {
-			return errStopped
-		} else if err != nil {
-			return fmt.Errorf("%s: %w. Nothing was sent", path, err)
-		}
-		defer file.Close()
-		files[i] = file
+	files, err := c.check(ctx)
+	if err != nil {
+		return unsent(ctx, err)
 	}
-	return c.sendFiles(ctx, files)
+	defer files.Close()
+	if err := c.Doubts.save(files[0]); err != nil {
+		return unsent(ctx, err)
+	}
+	return c.sendAndWatch(ctx, files)
 }
 
-func (c *sendCommand) check(ctx context.Context, path string) (*statement.File, error) {
-	bar := newProgress("checking " + path)
+func (c *sendCommand) check(ctx context.Context) (statement.Files, error) {
+	stated, err := c.Doubts.stated()
+	if err != nil {
+		return nil, err
+	}
+	bar := newProgress("checking")
 	defer bar.clear()
-	options := c.Doubts.options()
-	options.Account, options.Source, options.Progress = c.Account, c.Source, bar.set
-	return statement.Check(ctx, path, options)
+	return statement.Check(ctx, c.Files, statement.Options{Account: c.Account, Source: c.Source, Format: stated, Progress: bar.set})
 }
 
-func (c *sendCommand) sendFiles(ctx context.Context, files []*statement.File) error {
+// sendAndWatch sends the files and, with --balancer, reports what became of their rows.
+func (c *sendCommand) sendAndWatch(ctx context.Context, files statement.Files) (err error) {
+	w := &watch{}
+	if c.Balancer != "" {
+		w, err = c.startWatch(ctx, files)
+		if err != nil {
+			return unsent(ctx, fmt.Errorf("--balancer: %w", err))
+		}
+		defer w.client.Close()
+	}
+	var first []ledger.Transaction
+	if c.Opening {
+		first, err = openings(files, w.before.accounts)
+		if err != nil {
+			return unsent(ctx, err)
+		}
+	}
+	sent, err := c.sendFiles(ctx, first, files)
+	if err != nil || c.Balancer == "" {
+		return err
+	}
+	outcome, err := w.finish(ctx, sent)
+	if err != nil { // not wrapped, so that a signal is no clean stop
+		return fmt.Errorf("the rows are sent, but --balancer could not tell what became of them: %s", err.Error())
+	}
+	return outcome.write(os.Stderr, files, sent)
+}
+
+func unsent(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errStopped
+	}
+	return fmt.Errorf("%w. Nothing was sent", err)
+}
+
+func (c *sendCommand) sendFiles(ctx context.Context, first []ledger.Transaction, files statement.Files) (int64, error) {
 	const resend = "Sending the files again is safe: no row counts twice"
 	start := time.Now()
 	out, err := c.open(ctx)
 	if ctx.Err() != nil && err != nil {
-		return errStopped
+		return 0, errStopped
 	} else if err != nil {
-		return err
+		return 0, err
+	}
+	for i := 0; i < len(first) && err == nil; i++ {
+		err = out.Send(ctx, first[i].Account, first[i].AppendJSON(nil))
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
-		err = c.sendFile(ctx, out, c.Files[i], files[i])
+		err = c.sendFile(ctx, out, files[i])
 	}
 	sent, unacknowledged := out.finish(ctx)
 	switch {
 	case unacknowledged != nil:
-		return fmt.Errorf("%w. %s", unacknowledged, resend)
+		return 0, fmt.Errorf("%w. %s", unacknowledged, resend)
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("stopped after %s. %s", counted(sent, "row"), resend)
+		return 0, fmt.Errorf("stopped after %s. %s", counted(sent, "row"), resend)
 	case err != nil:
-		return err
+		return 0, err
 	}
-	for i, file := range files {
-		writeSummary(os.Stderr, c.Files[i], &file.Summary, c.Source)
+	for _, file := range files {
+		writeSummary(os.Stderr, &file.Summary, c.Source, c.Opening)
 	}
 	c.report(sent, start)
-	return nil
+	return sent, nil
 }
 
-func (c *sendCommand) sendFile(ctx context.Context, out sink, path string, file *statement.File) error {
+func (c *sendCommand) sendFile(ctx context.Context, out sink, file *statement.File) error {
 	const rowsPerLook = 4096
 	bar := &progress{}
 	if !c.DryRun { // the values may be going to the same terminal
-		bar = newProgress("sending " + path)
+		bar = newProgress("sending " + file.Path)
 	}
 	defer bar.clear()
 	var value []byte

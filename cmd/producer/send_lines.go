@@ -13,7 +13,7 @@ import (
 
 	"bankbalance/internal/cli"
 	"bankbalance/internal/ledger"
-	"bankbalance/internal/statement"
+	"bankbalance/internal/statement/table"
 )
 
 // sendLines sends standard input, or with --raw any file, a line at a time.
@@ -56,7 +56,7 @@ func (c *sendCommand) sendInput(ctx context.Context, out sink, input *os.File) e
 	if cli.IsTerminal(input) && !c.Raw {
 		fmt.Fprintln(os.Stderr, `Type one transaction a line, such as {"name":"kakao","amount":42}. End with Ctrl-D.`)
 	}
-	lines := bufio.NewReaderSize(untilDone(ctx, input), statement.MaxLineBytes)
+	lines := bufio.NewReaderSize(untilDone(ctx, input), table.MaxLineBytes)
 	var parser ledger.Parser
 	for n := 1; ; n++ {
 		line, err := readLine(lines)
@@ -101,7 +101,7 @@ func readLine(lines *bufio.Reader) ([]byte, error) {
 	line, err := lines.ReadSlice('\n')
 	switch {
 	case errors.Is(err, bufio.ErrBufferFull):
-		return nil, fmt.Errorf("it is longer than %d MB", statement.MaxLineBytes>>20)
+		return nil, fmt.Errorf("it is longer than %d MB", table.MaxLineBytes>>20)
 	case err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)):
 		return nil, err
 	}

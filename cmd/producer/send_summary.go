@@ -13,6 +13,7 @@ import (
 	"bankbalance/internal/cli"
 	"bankbalance/internal/ledger"
 	"bankbalance/internal/statement"
+	"bankbalance/internal/statement/format"
 )
 
 // A progress is a bar on standard error. The zero value shows nothing.
@@ -47,34 +48,42 @@ func (p *progress) clear() {
 	}
 }
 
-func writeSummary(w io.Writer, path string, s *statement.Summary, source string) {
+func writeSummary(w io.Writer, s *statement.Summary, source string, sendsOpening bool) {
 	line := func(name, format string, args ...any) {
 		fmt.Fprintf(w, "  %-10s %s\n", name, cli.Escape(strings.TrimSpace(fmt.Sprintf(format, args...))))
 	}
-	fmt.Fprintf(w, "%s: %s, %s\n", cli.Escape(path), counted(s.Rows, "row"), counted(s.Accounts, "account"))
+	fmt.Fprintf(w, "%s: %s, %s\n", cli.Escape(s.Path), counted(s.Rows, "row"), counted(s.Accounts, "account"))
 	line("money in", "%s %s", s.In, s.Currency)
 	line("money out", "%s %s", s.Out, s.Currency)
-	if s.Opening.Sign() != 0 {
-		line("opening", "%s by the running balance; it is not sent, and accounts start at zero", strings.TrimSpace(s.Opening.String()+" "+s.Currency))
+	if s.Opening != nil && s.Opening.Sign() != 0 {
+		note := "; accounts start at zero, so pass --opening with the oldest statement"
+		if sendsOpening {
+			note = ""
+		}
+		line("opening", "%s%s", strings.TrimSpace(s.Opening.String()+" "+s.Currency), note)
+	}
+	if s.Closing != nil {
+		line("closing", "%s %s", s.Closing, s.Currency)
 	}
 	if s.First != ledger.NoTime {
 		line("dates", "%s to %s", s.First, s.Last)
 	}
-	line("read as", "%s", s.Reading)
+	line("read as", "%s", s.Plan)
 	line("ids", "%s", describeIDs(s, source))
-	for _, reason := range skippedByReason(s.Skipped.Rows) {
+	const listed = 1000
+	for _, reason := range skippedByReason(s.Skipped[:min(len(s.Skipped), listed)]) {
 		line("skipped", "%s", reason)
 	}
-	if more := s.Skipped.Count - len(s.Skipped.Rows); more > 0 {
+	if more := len(s.Skipped) - listed; more > 0 {
 		line("skipped", "%s more", counted(more, "row"))
 	}
 }
 
 func describeIDs(s *statement.Summary, source string) string {
-	const derived = "from time, amount and turn among equal rows"
+	const derived = "made from each row's date and amount, with equal rows numbered"
 	rule := derived
 	if s.OwnIDs > 0 {
-		rule = "from column " + s.IDColumn
+		rule = "from column " + s.Plan.Describe(s.Plan.At[format.IDRole])
 		if without := s.Rows - s.OwnIDs; without > 0 {
 			rule += fmt.Sprintf("; for %s without one, %s", counted(without, "row"), derived)
 		}
@@ -91,7 +100,7 @@ func describeIDs(s *statement.Summary, source string) string {
 }
 
 // skippedByReason gives a text such as "pending: line 2, 7" for each reason, in the order of first occurrence.
-func skippedByReason(rows []statement.SkippedRow) (texts []string) {
+func skippedByReason(rows []format.Skipped) (texts []string) {
 	places := map[string]int{}
 	for _, row := range rows {
 		if i, seen := places[row.Reason]; seen {

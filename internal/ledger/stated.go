@@ -25,7 +25,7 @@ func ReadTime(v decode.Value) (Time, error) {
 	case v.Kind == decode.Null:
 		return NoTime, nil
 	case v.Kind == decode.Number || isEpochText(v.Text):
-		return parseEpoch(v.Text)
+		return ParseEpoch(v.Text)
 	case bytes.HasSuffix(v.Text, []byte("]")):
 		return parseZoned(v.Text)
 	}
@@ -42,7 +42,8 @@ func isEpochText(text []byte) bool {
 	return false
 }
 
-func parseEpoch(text []byte) (Time, error) {
+// ParseEpoch reads a JSON number as a time since 1970, in the unit that its size shows.
+func ParseEpoch(text []byte) (Time, error) {
 	n, whole, ok := readEpoch(text)
 	switch {
 	case !ok:

@@ -11,7 +11,6 @@ import (
 // Keys are only filed by hash as they come, and compared at the end a bucket at a time.
 // One table of them all would miss the processor's cache at every key, and double as it grew.
 type tally struct {
-	seeds   [2]maphash.Seed
 	buckets [1 << bucketBits][][]tallied
 	count   uint32
 }
@@ -24,11 +23,14 @@ type tallied struct {
 	n    uint32
 }
 
-func newTally() *tally { return &tally{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}} }
+var seed, secondSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
-func (t *tally) add(key []byte) {
+func hash(key []byte) uint64 { return maphash.Bytes(seed, key) }
+
+// add returns the key's hash.
+func (t *tally) add(key []byte) uint64 {
 	const leastChunk, mostChunk = 4, 512
-	high, low := maphash.Bytes(t.seeds[0], key), maphash.Bytes(t.seeds[1], key)
+	high, low := hash(key), maphash.Bytes(secondSeed, key)
 	bucket := &t.buckets[low>>(64-bucketBits)]
 	last := len(*bucket) - 1
 	if last < 0 || len((*bucket)[last]) == cap((*bucket)[last]) {
@@ -37,23 +39,39 @@ func (t *tally) add(key []byte) {
 	}
 	(*bucket)[last] = append((*bucket)[last], tallied{high, uint32(low), t.count})
 	t.count++
+	return high
 }
 
 // turns returns, for each key in the order added, 0 if it has no equal and otherwise its turn among its equals, from 1.
-func (t *tally) turns() []uint32 {
+// mirrored is nil, or has a value for each key. The values of equal keys are put in reverse order.
+func (t *tally) turns(mirrored []uint32) []uint32 {
 	turns := make([]uint32, t.count)
-	latest := map[tallied]uint32{}
+	var keys []tallied
+	firsts, equals := map[tallied]uint32{}, map[tallied][]uint32{}
 	for i, bucket := range t.buckets {
-		clear(latest)
+		clear(firsts)
+		clear(equals)
+		keys = keys[:0]
 		for _, chunk := range bucket {
-			for _, key := range chunk {
-				n := key.n
-				key.n = 0
-				if before, repeated := latest[key]; repeated {
-					turns[before] = max(turns[before], 1)
-					turns[n] = turns[before] + 1
+			keys = append(keys, chunk...)
+		}
+		for _, key := range keys {
+			n := key.n
+			key.n = 0
+			if first, repeated := firsts[key]; !repeated {
+				firsts[key] = n
+			} else if equals[key] == nil {
+				equals[key] = []uint32{first, n}
+			} else {
+				equals[key] = append(equals[key], n)
+			}
+		}
+		for _, group := range equals {
+			for turn, n := range group {
+				turns[n] = uint32(turn + 1)
+				if other := group[len(group)-1-turn]; mirrored != nil && n < other {
+					mirrored[n], mirrored[other] = mirrored[other], mirrored[n]
 				}
-				latest[key] = n
 			}
 		}
 		t.buckets[i] = nil
@@ -63,16 +81,15 @@ func (t *tally) turns() []uint32 {
 
 // A census counts different names by their hashes: the first in a set, and past that in 8 bytes a name added.
 type census struct {
-	seed  maphash.Seed
 	first map[uint64]bool
 	rest  [256][]uint64 // in parts, so that growing never copies much
 }
 
-func newCensus() *census { return &census{seed: maphash.MakeSeed(), first: map[uint64]bool{}} }
+func newCensus() *census { return &census{first: map[uint64]bool{}} }
 
-func (c *census) add(name string) {
+func (c *census) add(name []byte) {
 	const cached = 1 << 16 // a larger set would be slower than sorting
-	switch hash := maphash.String(c.seed, name); {
+	switch hash := hash(name); {
 	case c.first[hash]:
 	case len(c.first) < cached:
 		c.first[hash] = true

@@ -1,14 +1,13 @@
 package statement
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 
 	"bankbalance/internal/ledger"
+	"bankbalance/internal/statement/format"
 )
 
 // A spool keeps checked transactions until they are sent, so that what is sent is what was checked
@@ -16,26 +15,41 @@ import (
 type spool struct {
 	tail    []byte
 	file    *os.File
-	written int64
+	spilled []int // the sizes of the blocks in file
+	err     error
 }
 
 const spoolBytes = 4 << 20
 
-// A spooled transaction has the id that its file gave it, if any.
-type spooled struct {
-	ledger.Transaction
-	line   int
-	idTime ledger.Time
-}
+// The last of a spooled entry's fixed bytes holds flags.
+const (
+	fixedBytes, flagsAt    = 29, 28
+	isUnsigned, hasBalance = 1, 2
+)
 
-func (s *spool) add(e *entry) error {
+var order = binary.LittleEndian
+
+// add appends the entry's size, its fixed fields, its sums, its account and its id.
+func (s *spool) add(e *format.Entry) error {
 	start := len(s.tail)
-	b := binary.LittleEndian.AppendUint16(s.tail, 0)
-	b = binary.AppendVarint(binary.AppendVarint(e.amount.Pack(b), int64(e.time)), int64(e.row.line))
-	b = binary.AppendVarint(b, int64(e.idTime-e.time))
-	b = append(append(binary.AppendVarint(b, int64(len(e.account))), e.account...), e.id...)
-	binary.LittleEndian.PutUint16(b[start:], uint16(len(b)-start-2)) // accounts and ids are bounded
-	if s.tail = b; len(b) < spoolBytes {
+	b := e.Amount.Pack(append(s.tail, make([]byte, fixedBytes)...))
+	if e.HasBalance {
+		b[start+flagsAt] |= hasBalance
+		b = e.Balance.Pack(b)
+	}
+	if e.Unsigned {
+		b[start+flagsAt] |= isUnsigned
+	}
+	s.tail = append(append(b, e.Account...), e.ID...)
+	fixed := s.tail[start:]
+	order.PutUint16(fixed, uint16(len(fixed))) // accounts and ids are bounded
+	order.PutUint16(fixed[2:], uint16(len(e.Account)))
+	order.PutUint32(fixed[4:], uint32(e.Line))
+	order.PutUint64(fixed[8:], uint64(e.Time))
+	order.PutUint32(fixed[16:], uint32(e.IDTime-e.Time)) // at most the two days between time zones
+	order.PutUint32(fixed[20:], e.Description)
+	order.PutUint32(fixed[24:], uint32(e.Day))
+	if len(s.tail) < spoolBytes {
 		return nil
 	}
 	return s.spill()
@@ -43,14 +57,15 @@ func (s *spool) add(e *entry) error {
 
 func (s *spool) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = tempFile(); err != nil {
+		s.file, err = tempFile()
+		if err != nil {
 			return err
 		}
 	}
 	if _, err := s.file.Write(s.tail); err != nil {
 		return fmt.Errorf("cannot keep the checked rows; TMPDIR says where they go: %w", err)
 	}
-	s.written, s.tail = s.written+int64(len(s.tail)), s.tail[:0]
+	s.spilled, s.tail = append(s.spilled, len(s.tail)), s.tail[:0]
 	return nil
 }
 
@@ -71,43 +86,44 @@ func discard(file *os.File) {
 	}
 }
 
-// each calls visit with the nth transaction, which is valid until visit returns.
-func (s *spool) each(visit func(n int, t *spooled) error) error {
-	source := bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(s.file, 0, s.written), bytes.NewReader(s.tail)), readBytes)
-	var t spooled
-	for n := 0; ; n++ {
-		head, err := source.Peek(2)
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
+// all yields the entries. After a failure to read them back, it ends early and sets err.
+func (s *spool) all(yield func(*format.Entry) bool) {
+	var e format.Entry
+	var buffer []byte
+	offset := int64(0)
+	for _, size := range append(s.spilled, 0) {
+		block := s.tail
+		if size > 0 {
+			buffer = slices.Grow(buffer[:0], size)[:size]
+			_, s.err = s.file.ReadAt(buffer, offset)
+			block, offset = buffer, offset+int64(size)
 		}
-		record, err := source.Peek(2 + int(binary.LittleEndian.Uint16(head)))
-		if err != nil {
-			return err
+		for len(block) > 0 && s.err == nil {
+			end := order.Uint16(block)
+			s.err = unpack(block[:end], &e)
+			if s.err != nil || !yield(&e) {
+				return
+			}
+			block = block[end:]
 		}
-		if err := t.unpack(record[2:]); err != nil {
-			return err
+		if s.err != nil {
+			return
 		}
-		if err := visit(n, &t); err != nil {
-			return err
-		}
-		_, _ = source.Discard(len(record)) // they are in the buffer
 	}
 }
 
-func (t *spooled) unpack(b []byte) (err error) {
-	if t.Amount, b, err = ledger.UnpackAmount(b); err != nil {
-		return err
+func unpack(b []byte, e *format.Entry) (err error) {
+	e.Line, e.Time = int(order.Uint32(b[4:])), ledger.Time(order.Uint64(b[8:]))
+	e.IDTime, e.Description = e.Time+ledger.Time(int32(order.Uint32(b[16:]))), order.Uint32(b[20:])
+	e.Unsigned, e.HasBalance, e.Balance = b[flagsAt]&isUnsigned != 0, b[flagsAt]&hasBalance != 0, ledger.Amount{}
+	e.Day = int32(order.Uint32(b[24:]))
+	size, rest := order.Uint16(b[2:]), b[fixedBytes:]
+	e.Amount, rest, err = ledger.UnpackAmount(rest)
+	if e.HasBalance && err == nil {
+		e.Balance, rest, err = ledger.UnpackAmount(rest)
 	}
-	next := func() int64 {
-		value, size := binary.Varint(b)
-		b = b[size:]
-		return value
+	if err == nil {
+		e.Account, e.ID = rest[:size], rest[size:]
 	}
-	t.Time, t.line = ledger.Time(next()), int(next())
-	t.idTime = t.Time + ledger.Time(next())
-	size := next()
-	t.Account, t.ID = b[:size], b[size:]
-	return nil
+	return err
 }

@@ -1,5 +1,12 @@
-// Package statement turns bank files into transactions. It reads delimited text, .xlsx workbooks and JSON,
-// works out each file's layout and notation, and refuses a file rather than guess about its money.
+// Package statement turns bank files into transactions, in four steps that each have a package:
+//
+//  1. table, or bank for the banks' own formats, reads a file into rows.
+//  2. detect proposes a format for them.
+//  3. format applies it strictly.
+//  4. reconcile checks the result against the file's own sums and balances.
+//
+// A guess may propose how to read money, but only a stated or proven reading counts. This package tries the readings
+// that a file leaves open, gives the rows ids, and compares the files of one command.
 package statement
 
 import (
@@ -8,138 +15,111 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"time"
-
-	"golang.org/x/text/encoding"
 
 	"bankbalance/internal/ledger"
+	"bankbalance/internal/statement/format"
 )
 
 // MaxSourceBytes bounds Options.Source, which is part of every id.
 const MaxSourceBytes = 200
 
-// Options settle what a file leaves open. The zero value settles nothing.
+// Options say what is known of the files beforehand. The zero value says nothing.
 type Options struct {
-	Account     string // of every row
-	Source      string // the delivery's name, put in front of each id
-	DateOrder   DateOrder
-	DecimalMark byte
-	Zone        *time.Location    // of times that state none; nil is UTC
-	Encoding    encoding.Encoding // of text without a byte-order mark; nil is UTF-8
-	Columns     Columns
-	Sheet       string
-	Progress    func(done, total int64) // in bytes; it starts over with each pass, and any goroutine may call it
-}
-
-// A File holds the transactions of a file that has passed every check.
-type File struct {
-	Summary
-	source string
-	spool  spool
-	turns  []uint32 // see tally.turns
+	Account  string // of every row
+	Source   string // the delivery's name, put in front of each id
+	Format   format.Format
+	Progress func(done, total int64) // in bytes; it starts over with each pass
 }
 
 // A Summary says what a file holds and how it was read.
 type Summary struct {
-	Rows, Accounts int
-	In, Out        ledger.Amount // neither is negative
-	Opening        ledger.Amount // what the running balance of a single account was before its oldest row
-	First, Last    ledger.Time   // NoTime if no row has a date
-	Currency       string        // as the file spells it, if it does
-	Reading        string        // the columns used, and how
-	IDColumn       string        // empty if there is none
-	OwnIDs         int           // rows whose id is in that column
-	RepeatedIDs    int           // rows that repeat an earlier one, id and all, and so will not count
-	Skipped        Skipped
+	Path             string
+	Plan             *format.Plan
+	Account          string // of the first row
+	Rows, Accounts   int
+	In, Out          ledger.Amount  // neither is negative
+	Opening, Closing *ledger.Amount // nil unless the file is one account's, and shows them
+	First, Last      ledger.Time    // NoTime if no row has a date
+	Currency         string         // as the file spells it, if it does
+	CurrencyCode     []byte         // as it is sent; empty if the spelling can stand for several, as "$" can
+	OwnIDs           int            // rows whose id is in a column
+	RepeatedIDs      int            // rows that repeat an earlier one, id and all, and so will not count
+	Skipped          []format.Skipped
 }
 
-// Check reads the whole file at path. Its error names the line, the cell and the remedy. The caller closes the File.
-func Check(ctx context.Context, path string, options Options) (*File, error) {
+// Check reads the whole of each file, and compares them. Its error names the file, the line, the cell and the remedy.
+// The caller closes the Files.
+func Check(ctx context.Context, paths []string, options Options) (Files, error) {
+	files, err := checkEach(ctx, paths, options)
+	if err != nil {
+		return nil, err
+	}
+	if clash := files.compare(); clash != nil {
+		files.Close()
+		return nil, clash.advise(func(remedy format.Format) bool {
+			options := options
+			options.Format = options.Format.With(remedy)
+			again, err := checkEach(ctx, paths, options)
+			if err != nil {
+				return false
+			}
+			defer again.Close()
+			return again.compare() == nil
+		})
+	}
+	return files, nil
+}
+
+func checkEach(ctx context.Context, paths []string, options Options) (files Files, err error) {
+	for _, path := range paths {
+		file, err := checkPath(ctx, path, options)
+		if err != nil {
+			files.Close()
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		files, file.Path = append(files, file), path
+	}
+	return files, nil
+}
+
+func checkPath(ctx context.Context, path string, options Options) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the file
 	}
-	defer func() { _ = file.Close() }() // it was only read
+	defer file.Close()
 	info, err := file.Stat()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	content, size := file, info.Size()
+	switch {
 	case info.IsDir():
 		return nil, errors.New("this is a folder; name the files in it")
-	case info.Mode().IsRegular():
-		return check(ctx, io.NewSectionReader(file, 0, info.Size()), &options)
-	}
-	copied, err := tempFile() // a pipe can be read only once
-	if err != nil {
-		return nil, err
-	}
-	defer discard(copied)
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	size, err := io.Copy(copied, file)
-	if err != nil {
-		return nil, err
-	}
-	return check(ctx, io.NewSectionReader(copied, 0, size), &options)
-}
-
-// A watchedFile reports how far it is read. Once its context has ended it fails, and so does the pass under way.
-type watchedFile struct {
-	*io.SectionReader
-	err      func() error
-	progress func(done, total int64)
-}
-
-func (f watchedFile) ReadAt(b []byte, offset int64) (int, error) {
-	if err := f.err(); err != nil {
-		return 0, err
-	}
-	if f.progress != nil {
-		f.progress(offset, f.Size())
-	}
-	return f.SectionReader.ReadAt(b, offset)
-}
-
-func check(ctx context.Context, content *io.SectionReader, options *Options) (*File, error) {
-	if content.Size() == 0 {
-		return nil, errors.New("the file is empty")
-	}
-	tables, err := openTables(io.NewSectionReader(watchedFile{content, ctx.Err, options.Progress}, 0, content.Size()), options)
-	if err != nil {
-		return nil, err
-	}
-	l, err := findLayout(tables, options)
-	if err != nil {
-		return nil, err
-	}
-	file, err := readFile(l, options)
-	if err != nil && l.sheet != "" {
-		err = fmt.Errorf("sheet %q, %w", l.sheet, err)
-	}
-	return file, err
-}
-
-// Each calls visit with every transaction in the file's order. A transaction is valid until visit returns.
-//
-// A row without an id of its own gets "time/amount/turn": its epoch milliseconds, its amount, and its turn among
-// the account's rows that are equal in both. Balancers remember these for ever, so the form must never change.
-func (f *File) Each(visit func(*ledger.Transaction) error) error {
-	var id []byte
-	return f.spool.each(func(n int, t *spooled) error {
-		if id = id[:0]; f.source != "" {
-			id = append(append(id, f.source...), ':')
+	case !info.Mode().IsRegular(): // a pipe can be read only once
+		content, err = tempFile()
+		if err != nil {
+			return nil, err
 		}
-		if id = append(id, t.ID...); len(t.ID) == 0 {
-			if t.Time != ledger.NoTime {
-				id = strconv.AppendInt(id, int64(t.idTime), 10)
-			}
-			id = append(t.Amount.Append(append(id, '/')), '/')
-			id = strconv.AppendUint(id, uint64(max(f.turns[n], 1)), 10)
+		defer discard(content)
+		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+		size, err = io.Copy(content, file)
+		if err != nil {
+			return nil, err
 		}
-		t.ID = id
-		return visit(&t.Transaction)
+	}
+	watched := readerAt(func(b []byte, offset int64) (int, error) {
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
+		if options.Progress != nil {
+			options.Progress(offset, size)
+		}
+		return content.ReadAt(b, offset)
 	})
+	return check(io.NewSectionReader(watched, 0, size), options)
 }
 
-// Close frees the temporary space of a large file.
-func (f *File) Close() { discard(f.spool.file) }
+type readerAt func(b []byte, offset int64) (int, error)
+
+func (read readerAt) ReadAt(b []byte, offset int64) (int, error) { return read(b, offset) }

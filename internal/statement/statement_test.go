@@ -2,15 +2,14 @@ package statement
 
 import (
 	"bytes"
-	"context"
+	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -20,6 +19,9 @@ import (
 	"pgregory.net/rapid"
 
 	"bankbalance/internal/ledger"
+	"bankbalance/internal/statement/format"
+	"bankbalance/internal/statement/notation"
+	"bankbalance/internal/statement/table"
 )
 
 func must(t testing.TB, err error) {
@@ -30,7 +32,7 @@ func must(t testing.TB, err error) {
 }
 
 func checkText(content string, options Options) (*File, error) {
-	return check(context.Background(), io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))), &options)
+	return check(io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))), options)
 }
 
 // spell lists a file's transactions as testdata/shapes.txtar does.
@@ -54,7 +56,7 @@ func wantRead(t *testing.T, content string, options Options, want string) *File 
 	must(t, err)
 	t.Cleanup(file.Close)
 	if got := spell(t, file); got != want {
-		t.Errorf("read as %s\n got %s\nwant %s", file.Reading, got, want)
+		t.Errorf("read as %s\n got %s\nwant %s", file.Plan, got, want)
 	}
 	return file
 }
@@ -63,7 +65,7 @@ func wantRefusal(t *testing.T, content string, options Options, texts ...string)
 	t.Helper()
 	file, err := checkText(content, options)
 	if err == nil {
-		t.Fatalf("not refused, but read as %s: %.200s", file.Reading, spell(t, file))
+		t.Fatalf("not refused, but read as %s: %.200s", file.Plan, spell(t, file))
 	}
 	for _, text := range texts {
 		if !strings.Contains(err.Error(), text) {
@@ -91,17 +93,15 @@ func readShapes(t testing.TB) (shapes []shape) {
 				s.content += line
 			}
 		}
-		s.options = Options{
-			Account: strings.Trim(s.notes["account"], "-"), Source: s.notes["source"], DateOrder: DateOrder(s.notes["date-order"]),
+		s.options = Options{Account: strings.Trim(s.notes["account"], "-"), Source: s.notes["source"], Format: format.Format{
+			DateOrder: notation.DateOrder(s.notes["date-order"]), DecimalMark: format.Mark(s.notes["decimal-mark"]),
+			TimeZone: format.Zone(s.notes["zone"]), MoneyOut: format.Sign(s.notes["money-out"]),
+		}}
+		s.options.Format.Columns, err = format.ParseColumns(s.notes["columns"])
+		must(t, err)
+		if s.notes["columns"] == "sign=" {
+			s.options.Format.MoneyOut = format.Negative // as the flag has it
 		}
-		if mark := s.notes["decimal-mark"]; mark != "" {
-			s.options.DecimalMark = mark[0]
-		}
-		if zone := s.notes["zone"]; zone != "" {
-			s.options.Zone, err = time.LoadLocation(zone)
-			must(t, err)
-		}
-		must(t, s.options.Columns.UnmarshalText([]byte(s.notes["columns"])))
 		shapes = append(shapes, s)
 	}
 	return shapes
@@ -126,17 +126,46 @@ func TestShapes(t *testing.T) {
 }
 
 func (s *shape) judge(t *testing.T, content string) {
+	options := s.options
 	if texts, refused := s.notes["refuse"]; refused {
-		wantRefusal(t, content, s.options, strings.Split(texts, " | ")...)
-		return
+		wantRefusal(t, content, options, strings.Split(texts, " | ")...)
+		if s.notes["advice"] == "" {
+			return
+		}
+		_, err := checkText(content, options)
+		options.Format = options.Format.With(advice(t, err, s.notes["advice"]))
+	}
+	file := wantRead(t, content, options, s.notes["want"])
+	if file.Plan.Table.Bank == "" && options.Format.CountLines == nil {
+		wantRead(t, content, Options{Account: options.Account, Source: options.Source, Format: saveAndLoad(t, file.Plan.Saved())}, s.notes["want"])
 	}
 	var lines []string
-	for _, row := range wantRead(t, content, s.options, s.notes["want"]).Skipped.Rows {
+	for _, row := range file.Skipped {
 		lines = append(lines, strconv.Itoa(row.Line))
 	}
 	if want, stated := s.notes["skip"]; stated && strings.Join(lines, " ") != want {
 		t.Errorf("skipped lines %s, want %s", lines, want)
 	}
+}
+
+// advice finds, among the readings of a refusal, the one with those flags.
+func advice(t *testing.T, err error, flags string) format.Format {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		for _, reading := range refusal.Readings {
+			if reading.Flags == flags {
+				return reading.added
+			}
+		}
+	}
+	t.Fatalf("%s is not among the advice: %v", flags, err)
+	return format.Format{}
+}
+
+func saveAndLoad(t *testing.T, f format.Format) (loaded format.Format) {
+	text, err := json.Marshal(f)
+	must(t, err)
+	must(t, json.Unmarshal(text, &loaded))
+	return loaded
 }
 
 func encode(t *testing.T, e encoding.Encoding, text string) string {
@@ -154,12 +183,12 @@ func TestEncodings(t *testing.T) {
 
 	batch := encode(t, windows, "name,amount,time\nJosé,1,2024-03-14\n")
 	wantRefusal(t, batch, Options{}, "line 2", "--encoding")
-	wantRead(t, batch, Options{Encoding: windows}, "José:1@2024-03-14")
+	wantRead(t, batch, Options{Format: format.Format{Encoding: "cp1252"}}, "José:1@2024-03-14")
 	wantRead(t, "name,amount,time\nJose\u0301,1,2024-03-14\n", Options{}, "José:1@2024-03-14")
 
 	statement := encode(t, korean.EUCKR, "거래일자,구분,금액\n2024-03-14,출금,500\n")
 	wantRefusal(t, statement, main, "--encoding")
-	wantRead(t, statement, Options{Account: "main", Encoding: korean.EUCKR}, "-500@2024-03-14")
+	wantRead(t, statement, Options{Account: "main", Format: format.Format{Encoding: "euc-kr"}}, "-500@2024-03-14")
 	wantRefusal(t, encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "Date,Amount\n"), main, "--encoding")
 }
 
@@ -171,9 +200,9 @@ func TestOtherFilesAndLimits(t *testing.T) {
 		"\xd0\xcf\x11\xe0\xa1": ".xls",
 		"<html><table>":        "HTML",
 		"PK\x03\x04 cut short": "workbook",
-		top + strings.Repeat("x", 2*MaxLineBytes):                      "longer than 1 MB",
-		top + strings.Repeat(",", maxColumns):                          "1000 cells",
-		`{"memo":"` + strings.Repeat("x", 2*MaxLineBytes):              "longer than 1 MB",
+		top + strings.Repeat("x", 2*table.MaxLineBytes):                "longer than 1 MB",
+		top + strings.Repeat(",", table.MaxColumns):                    "1000 cells",
+		`{"memo":"` + strings.Repeat("x", 2*table.MaxLineBytes):        "longer than 1 MB",
 		`{"memo":` + strings.Repeat("[", 100_000):                      "not valid JSON",
 		"id,date,amount\n" + strings.Repeat("7", 1025) + ",20240314,1": "1024 bytes",
 	} {
@@ -207,8 +236,8 @@ func TestIDsNeverChange(t *testing.T) {
 
 func TestAColumnOfZonesChangesNoID(t *testing.T) {
 	const rows = "\n2024-11-03,01:30:00,PDT,-5\n2024-11-03,01:30:00,PST,-5\n"
-	for _, zone := range []*time.Location{nil, time.FixedZone("", 3600)} {
-		options := Options{Account: "main", Zone: zone}
+	for _, zone := range []format.Zone{"", "+01:00"} {
+		options := Options{Account: "main", Format: format.Format{TimeZone: zone}}
 		got, want := ids(t, "Date,Time,TimeZone,Amount"+rows, options), ids(t, "Date,Time,Other,Amount"+rows, options)
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -284,24 +313,11 @@ func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
 	wantRefusal(t, content.String()+"a,x,2024-03-14\n", Options{}, "line 20002")
 }
 
-func TestOpeningBalancesDoNotEachReadTheFile(t *testing.T) {
-	content := "Date,Description,Amount\n" + strings.Repeat("2024-03-14,Opening balance,\"1,000\"\n", 100) + "2024-03-15,Shop,-5\n"
-	var passes atomic.Int32
-	wantRead(t, content, Options{Account: "main", Progress: func(done, _ int64) {
-		if done == 0 {
-			passes.Add(1)
-		}
-	}}, "-5@2024-03-15")
-	if n := passes.Load(); n > 10 {
-		t.Errorf("the file was started %d times", n)
-	}
-}
-
 func TestCensusPastItsSet(t *testing.T) {
 	const names = 100_000
 	c := newCensus()
 	for i := range 2 * names {
-		c.add(strconv.Itoa(i % names))
+		c.add([]byte(strconv.Itoa(i % names)))
 	}
 	if got := c.count(); got != names {
 		t.Errorf("counted %d names, want %d", got, names)
@@ -318,9 +334,7 @@ func FuzzFile(f *testing.F) {
 		if isStatement {
 			options.Account = "main"
 		}
-		if options.Columns.UnmarshalText([]byte(columns)) != nil {
-			return
-		}
+		options.Format.Columns, _ = format.ParseColumns(columns)
 		file, err := checkText(content, options)
 		if err != nil {
 			return

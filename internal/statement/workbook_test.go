@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"bankbalance/internal/statement/format"
 )
 
 // saveWorkbook has an independent writer save what fill puts on "Sheet1" and elsewhere.
@@ -87,8 +89,8 @@ func TestWorkbookSheets(t *testing.T) {
 	}
 	content := saveWorkbook(t, twoMonths)
 	wantRefusal(t, content, mainAccount, "March", "April", "--sheet")
-	wantRead(t, content, Options{Account: "main", Sheet: "april"}, "4@2024-04-14")
-	wantRefusal(t, content, Options{Account: "main", Sheet: "May"}, "March", "--sheet")
+	wantRead(t, content, Options{Account: "main", Format: format.Format{Sheet: "april"}}, "4@2024-04-14")
+	wantRefusal(t, content, Options{Account: "main", Format: format.Format{Sheet: "May"}}, "March", "--sheet")
 	wantRead(t, saveWorkbook(t, func(book *excelize.File) {
 		twoMonths(book)
 		must(t, book.SetSheetVisible("April", false))
@@ -129,7 +131,7 @@ func TestWorkbookTooLargeToUnpack(t *testing.T) {
 	var content bytes.Buffer
 	writer := zip.NewWriter(&content)
 	for _, name := range []string{"xl/workbook.xml", "xl/worksheets/sheet1.xml"} {
-		_, err := writer.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: maxUnpacked/2 + 1})
+		_, err := writer.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: 128<<20 + 1})
 		must(t, err)
 	}
 	must(t, writer.Close())

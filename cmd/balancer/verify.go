@@ -89,6 +89,9 @@ func (n namedAccounts) String() string {
 
 func printSummary(s *audit.Summary) {
 	fmt.Printf("records:   %d counted, %d repeated, %d dead", s.Counted, s.Repeated, s.Dead)
+	if s.Declined > 0 {
+		fmt.Printf(", %d declined", s.Declined)
+	}
 	if s.Skipped > 0 {
 		fmt.Printf(", %d skipped by --where", s.Skipped)
 	}
@@ -96,6 +99,9 @@ func printSummary(s *audit.Summary) {
 		fmt.Printf(", %d skipped before --adopt", s.Uncounted)
 	}
 	fmt.Printf("\naccounts:  %d of %d agree\n", s.Agree, s.Accounts)
+	if s.InTransit > 0 {
+		fmt.Printf("transfers: %d in transit\n", s.InTransit)
+	}
 	if s.InFlight > 0 {
 		fmt.Printf("in flight: %d offsets that the job has yet to settle\n", s.InFlight)
 	}

@@ -31,6 +31,8 @@ const (
 	currencyInDoubt
 	// currencyLetterLost: the dead letters that told which of two currencies came first have been deleted.
 	currencyLetterLost
+	// commandsExpired: the entries that told what some of its commands or credits did have expired.
+	commandsExpired
 )
 
 func (a *audit) account(name []byte) account {
@@ -64,6 +66,10 @@ func (a *audit) mark(name []byte, doubt doubts) {
 
 // count adds a transaction to its account. sure says that no other record can have counted in its place, at another time.
 func (a *audit) count(tx *ledger.Transaction, at ledger.Time, from origin, sure bool) {
+	if tx.Command != ledger.Plain {
+		a.countCommand(tx, at)
+		return
+	}
 	c := a.account(tx.Account)
 	if err := c.balance.TakeCurrency(tx.Currency); err != nil {
 		a.Dead++
@@ -96,7 +102,7 @@ func (a *audit) compareAccounts() error {
 			return err
 		}
 		a.progress.advance(1)
-		if c := a.unpackAccount(packed); len(c.published) > 0 || c.balance.Count > 0 {
+		if c := a.unpackAccount(packed); len(c.published) > 0 || c.balance.Count > 0 || c.balance.Time > 0 {
 			a.Accounts++
 			if !a.compare(name, &c) {
 				short++
@@ -133,7 +139,9 @@ func (a *audit) compare(name []byte, c *account) (judged bool) {
 		a.unchecked(name, "records with one id differ, and the dead letter that told which of them counted has been deleted")
 	case c.doubts&currencyLetterLost != 0:
 		a.unchecked(name, "its records have several currencies, and the dead letters that told which of them counted have been deleted")
-	case c.balance.Count == 0:
+	case c.doubts&commandsExpired != 0:
+		a.unchecked(name, "the entries that told what its commands or credits did have expired by --history-retention")
+	case c.balance.Count == 0 && c.balance.Time == 0:
 		a.wrong(name, "the output has %s, but no record of the input counts for it", shown)
 	default:
 		a.wrong(name, "the output has %s, but the input gives %s", shown, c.balance.AppendJSON(nil))
@@ -150,5 +158,6 @@ func (c *account) agrees(published *ledger.Balance, inputLost bool) bool {
 	oneHasNone := len(published.Currency) == 0 || len(c.balance.Currency) == 0
 	sameCurrency := bytes.Equal(published.Currency, c.balance.Currency) || (oneHasNone && c.doubts&currencyInDoubt != 0)
 	return published.Count == c.balance.Count && published.Sum.Cmp(c.balance.Sum) == 0 && sameCurrency &&
+		published.Held.Cmp(c.balance.Held) == 0 && published.Floor.Cmp(c.balance.Floor) == 0 &&
 		(inputLost || (earliest <= published.Time && published.Time <= latest))
 }

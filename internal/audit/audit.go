@@ -39,6 +39,8 @@ type Finding struct {
 // A Summary accounts for the input below the positions.
 type Summary struct {
 	Counted, Repeated, Dead int64
+	// Declined are the commands that were declined, and InTransit the transfers that have left one account and not reached the other.
+	Declined, InTransit int64
 	// Skipped are the records that --where left out.
 	Skipped int64
 	// Uncounted are the records that an adopted application cannot have counted: keyless and bad ones.
@@ -74,6 +76,8 @@ type audit struct {
 	inputLost bool
 	// unmatched counts the journal's ids that no counted record has had yet.
 	unmatched int64
+	// earlyReversals name an id that the journal did not have by then.
+	earlyReversals []decision
 	// failure is why a record of the input could not be read, as when the schema registry is down.
 	failure error
 }
@@ -92,7 +96,8 @@ func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary,
 
 	// The output goes first, since reading it moves the cut. The dead letters of a cut are there once it is committed.
 	for _, step := range []func() error{
-		a.readOutput, a.readLetters, a.readJournal, a.readInput, a.checkClaims, a.checkLetters, a.checkEntries, a.compareAccounts,
+		a.readOutput, a.readLetters, a.readJournal, a.checkEarlyReversals, a.readInput,
+		a.checkClaims, a.checkLetters, a.checkEntries, a.checkPassages, a.compareAccounts,
 	} {
 		if err := step(); err != nil {
 			return Summary{}, err

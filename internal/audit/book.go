@@ -21,9 +21,12 @@ const (
 	accountSpace space = iota
 	letterSpace
 	claimSpace
+	passageSpace
 	idSpace
 	entrySpace
 	lastEntrySpace
+	standingSpace
+	referenceSpace
 	// The spaces before idSpace can be listed.
 	listedSpaces = idSpace
 )

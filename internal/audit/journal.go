@@ -29,6 +29,9 @@ func (a *audit) readJournal() error {
 			a.follow(&e)
 			a.noteEntry(&e)
 		}
+		if position := a.cut[task]; e.Outcome != ledger.Dead && (position.Marked || e.Command != ledger.Plain) {
+			a.replay(position, stored.Address, &e)
+		}
 		return a.book.err
 	})
 	if halt, ok := errors.AsType[*jobapi.Halt](err); ok {

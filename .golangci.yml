@@ -66,8 +66,8 @@ linters:
             - "!**/internal/kafka/**"
             - "!**/internal/{backup,snapshot}/*.go"
             - "!**/internal/{journal,ledger,job/expression,mapping,mapping/propose}/*.go"
-            - "!**/internal/stream/{jobapi,layout,group,replica,restore,task,commit}/*.go"
             - "!**/internal/statement/**"
+            - "!**/internal/stream/{jobapi,layout,group,guard,replica,restore,task,commit}/*.go"
             - "!**/bench/**"
             - "!$test"
           deny:
@@ -177,6 +177,16 @@ linters:
             - bankbalance/internal/stream/replica
           deny:
             - { pkg: bankbalance/, desc: "a task knows neither its group nor who commits it" }
+        guard:
+          files: ["**/internal/stream/guard/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - bankbalance/internal/kafka$
+            - bankbalance/internal/kafka/read
+            - bankbalance/internal/stream/layout
+            - bankbalance/internal/stream/replica
+          deny:
+            - { pkg: bankbalance/, desc: "the guard only reads, and reports" }
         commit:
           files: ["**/internal/stream/commit/*.go", "!$test"]
           list-mode: lax

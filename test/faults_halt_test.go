@@ -2,10 +2,14 @@ package test
 
 import (
 	"errors"
+	"fmt"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/testkit"
 )
@@ -185,39 +189,97 @@ var outsideWrites = map[string]func(*job){
 	"tombstone":     func(j *job) { j.Send(j.out, &kgo.Record{Key: []byte("A")}) },
 }
 
-func TestHaltsOnAnOutsideWriteWhileStopped(t *testing.T) {
+// Compaction may have dropped the true row, so only a store that has it can go on.
+func TestAnOutsideWriteWhileStoppedIsMendedOrHalts(t *testing.T) {
 	t.Parallel()
 	for name, write := range outsideWrites {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := newJob(t)
+			j := newJobOn(t, testkit.NewBroker(t), 1)
 			a := j.stoppedAt3And60()
 			write(j)
-			j.deposit("A", 1)
-			a.wantHaltOnStart(j.out)
-			a.wipe().wantHaltOnStart(j.out)
+			j.emptyGroup()
+			empty := j.instance()
+			empty.wantHaltOnStart(j.out)
+			empty.wantHaltOnStart(j.out)
+			j.emptyGroup()
+			a.start().wantMended(balanceJSON(3, 60))
 		})
 	}
 }
 
-// The outside record lies below the position, so only its producer id gives it away.
-func TestHaltsOnAnOutsideWriteWhileRunning(t *testing.T) {
+func TestAnOutsideWriteWhileRunningIsMended(t *testing.T) {
 	t.Parallel()
 	for name, write := range outsideWrites {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j := newJobOn(t, testkit.NewBroker(t), 1)
 			a := j.stoppedAt3And60().start().awaitReady()
+			stopLoad := j.load() // so the outside record lies below the position, where only its producer id gives it away
+			a.awaitWork()
 			write(j)
-			j.deposit("B", 1)
-			a.awaitServed("B", 1, 1)
-
-			a.wipe()
-			j.deposit("A", 1)
-			a.wantHaltOnStart(j.out)
-			a.wantHaltOnStart(j.out)
+			j.Send(j.out, testkit.Record("no account", "x"))
+			a.Eventually(func() error {
+				if value, found := j.Table(j.out)["no account"]; found {
+					return errors.New("an outside value is still published: " + value)
+				}
+				return nil
+			})
+			stopLoad()
+			a.wantMended(balanceJSON(3, 60))
 		})
 	}
+}
+
+// wantMended waits for account A to be published as it was. That must hold up to verify, and to a rebuild from Kafka.
+func (i *instance) wantMended(row string) {
+	j := i.job
+	j.t.Helper()
+	i.AwaitOutput("publishing the true rows again")
+	i.Eventually(func() error {
+		if got := j.Table(j.out)["A"]; got != row {
+			return fmt.Errorf("A is published as %q, want %s", got, row)
+		}
+		return j.CaughtUp(j.group, j.in)
+	})
+	verify := testkit.Run(j.t, "balancer", append([]string{"verify"}, j.topicFlags()...)...)
+	verify.WantExit(0)
+	if !strings.Contains(verify.Stdout(), `mended: account "A"`) {
+		j.t.Errorf("verify does not tell of it: %s", verify.Stdout())
+	}
+	j.deposit("A", 1)
+	i.wipe().start().awaitServed("A", 4, 61)
+}
+
+func TestOfTwoGroupsOnOneEmptyOutputOneHalts(t *testing.T) {
+	t.Parallel()
+	t.Run("one after the other", func(t *testing.T) {
+		t.Parallel()
+		j := newJob(t)
+		a := j.start().awaitReady()
+		j.start("--group", testkit.Name(t)).wantHalt(j.out, "another --group")
+		j.deposit("A", 10)
+		a.wantBalance("A", 1, 10)
+	})
+	t.Run("both find it free", func(t *testing.T) {
+		t.Parallel()
+		j := newJob(t)
+		proxy, held, overtaken := j.Proxy(), make(chan struct{}), make(chan struct{})
+		proxy.Once(kmsg.AddPartitionsToTxn, onRequest, func() testkit.Verdict {
+			close(held)
+			<-overtaken
+			return testkit.Pass
+		})
+		overtake := sync.OnceFunc(func() { close(overtaken) })
+		defer overtake()
+		slow := j.start("--group", testkit.Name(t), "--bootstrap-server", proxy.Addr, "--request-timeout", "1m")
+		slow.await(held, "its first commit")
+		a := j.start().awaitReady()
+		overtake()
+		slow.wantHalt(j.out, "another --group")
+		j.deposit("A", 10)
+		a.wantBalance("A", 1, 10)
+	})
 }
 
 // The new leader lacks the last 5 of 10 records that were counted, and 7 others have taken their offsets.

@@ -66,6 +66,8 @@ func (n *namedAccounts) print(f audit.Finding) {
 	line := "not checked: "
 	if f.Wrong {
 		line = "differs: "
+	} else if f.Mended {
+		line = "mended: "
 	}
 	if f.Account != "" {
 		name := fmt.Sprintf("%.1024q", f.Account)

@@ -31,6 +31,8 @@ type Options struct {
 // A Finding is something that is wrong, or that could not be checked.
 type Finding struct {
 	Wrong bool
+	// Mended means that it was wrong, and no longer is.
+	Mended bool
 	// Account is empty if the finding is about no one account.
 	Account string
 	Text    string
@@ -108,12 +110,12 @@ func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary,
 
 func (a *audit) wrong(account []byte, format string, args ...any) {
 	a.Wrong++
-	a.Found(Finding{true, string(account), fmt.Sprintf(format, args...)})
+	a.Found(Finding{Wrong: true, Account: string(account), Text: fmt.Sprintf(format, args...)})
 }
 
 func (a *audit) unchecked(account []byte, format string, args ...any) {
 	a.Unchecked++
-	a.Found(Finding{false, string(account), fmt.Sprintf(format, args...)})
+	a.Found(Finding{Account: string(account), Text: fmt.Sprintf(format, args...)})
 }
 
 // A visitor is given a committed record, with its partition and the producer id that wrote it.

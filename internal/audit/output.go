@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
@@ -69,10 +68,15 @@ func (a *audit) notePublished(p kafka.Partition, writer int64, r *kafka.Record) 
 
 // vouches reports whether an output record is the job's own, and makes a finding if not.
 func (a *audit) vouches(position *layout.Position, p kafka.Partition, writer int64, r *kafka.Record) bool {
+	own, astray := position.Vouches(writer, r.Offset), len(r.Key) > jobapi.MaxKeyBytes || a.home(r.Key) != p.Index
 	switch {
-	case r.Offset >= position.OutputEnd || (r.Offset >= position.AdoptedEnd && !slices.Contains(position.Writers, writer)):
+	case !own && r.Offset < position.OutputChecked:
+		text := fmt.Sprintf("another writer had put %.100q at offset %d of %s, and the job has published the true row again", r.Value, r.Offset, p)
+		a.Found(Finding{Mended: true, Account: string(r.Key), Text: text})
+	case !own:
 		a.wrong(r.Key, "another writer has put %.100q at offset %d of %s", r.Value, r.Offset, p)
-	case len(r.Key) > jobapi.MaxKeyBytes || a.home(r.Key) != p.Index:
+	case astray && r.Value == nil: // it answers an outside record
+	case astray:
 		a.wrong(r.Key, "the balance at offset %d of %s lies outside the account's home", r.Offset, p)
 	default:
 		return true

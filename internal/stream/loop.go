@@ -10,6 +10,7 @@ import (
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream/commit"
 	"bankbalance/internal/stream/group"
+	"bankbalance/internal/stream/guard"
 	"bankbalance/internal/stream/parallel"
 	"bankbalance/internal/stream/replica"
 	"bankbalance/internal/stream/restore"
@@ -58,7 +59,7 @@ func newLoop(t *term, committer *commit.Committer) *loop {
 }
 
 // run works until the term is to end, and then commits what it holds.
-func (l *loop) run(ctx context.Context) error {
+func (l *loop) run(ctx context.Context, checked <-chan map[int32]*guard.Report) error {
 	defer l.reader.Close()
 	defer func() {
 		l.stopRestore()
@@ -81,6 +82,8 @@ func (l *loop) run(ctx context.Context) error {
 			err = l.followPlan(ctx)
 		case restored := <-l.restored:
 			l.start(restored)
+		case reports := <-checked:
+			err = l.mend(reports)
 		case <-input:
 			err = l.takeInput(ctx)
 		case <-alarm.C:
@@ -171,11 +174,23 @@ func (l *loop) startRestore(ctx context.Context) {
 
 func (l *loop) start(restored []restore.Restored) {
 	for _, r := range restored {
-		t := task.New(l.term.layout, r.Replica, r.Position, r.MustCommit)
+		t := task.New(l.term.layout, r.Replica, r.Position, r.OutputTip, r.MustCommit)
 		l.tasks[t.ID] = t
 		r.Replica.SetState(replica.Running)
 		t.Steer(l.reader)
 	}
+}
+
+// mend hands the guard's reports to their tasks. Without a lease, what looks like an outsider may be the task's new owner.
+func (l *loop) mend(reports map[int32]*guard.Report) error {
+	for id, r := range reports {
+		if t := l.tasks[id]; t != nil && l.term.tenure.Leased() {
+			if err := t.Mend(r.From, r.To, r.Keys); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // takeInput hands the chunks that have arrived to their tasks.

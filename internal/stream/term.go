@@ -12,6 +12,7 @@ import (
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/stream/commit"
 	"bankbalance/internal/stream/group"
+	"bankbalance/internal/stream/guard"
 	"bankbalance/internal/stream/layout"
 	"bankbalance/internal/stream/replica"
 	"bankbalance/internal/stream/restore"
@@ -115,6 +116,11 @@ func (t *term) run(ctx context.Context) error {
 		return err
 	}
 	helpers.Go(func() { t.end(t.watch(ctx)) })
+	checked := make(chan map[int32]*guard.Report)
+	if t.layout.Job.NewRows != nil {
+		g := &guard.Guard{Client: t.client.Fork(ctx), Layout: t.layout, Replicas: t.engine.replicas, Writer: writer.ID()}
+		helpers.Go(func() { g.Run(ctx, checked) })
+	}
 
 	// Once the term has ended, no answer counts as current: its last commit may or may not have happened.
 	defer func() {
@@ -124,7 +130,7 @@ func (t *term) run(ctx context.Context) error {
 			}
 		}
 	}()
-	return newLoop(t, committer).run(ctx)
+	return newLoop(t, committer).run(ctx, checked)
 }
 
 // upgrade moves a job of format 1 to the present one, if the last term has found that it must.

@@ -117,6 +117,11 @@ func (c *Committer) CommitPositions(positions []*layout.Position) error {
 		boxes[i] = write.NewOutbox(c.layout.State.Partition(int32(i)), c.layout.State.Settings)
 		boxes[i].Add(&record)
 	}
+	if positions[0].Unclaimed { // the commit's marker there claims the output
+		if err := c.writer.Begin(c.layout.Output.All()[:1]); err != nil {
+			return err
+		}
+	}
 	if err := c.writer.Send(boxes); err != nil {
 		return err
 	}

@@ -69,6 +69,10 @@ type Position struct {
 	// OutputEnd is the offset after the task's last row in the output. Those below AdoptedEnd are another application's.
 	OutputEnd  int64 `json:"output_end"`
 	AdoptedEnd int64 `json:"adopted_end,omitzero"`
+	// OutputChecked is the offset below which the task has answered each record of another writer with the true row.
+	OutputChecked int64 `json:"output_checked,omitzero"`
+	// Unclaimed marks a first position, until it is known that no other job has started on the output at the same time.
+	Unclaimed bool `json:"unclaimed,omitzero"`
 	// Writers are the producer ids that have committed for the task.
 	Writers []int64 `json:"writers"`
 
@@ -268,6 +272,10 @@ type Checkpoint struct {
 	PositionAt int64     `json:"position_at,omitzero"` // its offset
 	// StateWriters are the producer ids met in the state partition that no position has yet vouched for.
 	StateWriters []int64 `json:"state_writers,omitempty"`
+	// Replayed means that rows have come from the output since the task last committed here. Compaction may then
+	// have dropped a true row in favour of another writer's record. OutsiderEnd is the offset after the last such record.
+	Replayed    bool  `json:"replayed,omitzero"`
+	OutsiderEnd int64 `json:"outsider_end,omitzero"`
 	// Deletions is the position's count, plus the tombstones that the table has had since.
 	Deletions int64 `json:"deletions,omitzero"`
 	// Millis is a time before which the table has missed no deletion.

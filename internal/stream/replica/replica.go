@@ -34,14 +34,15 @@ type Replica struct {
 
 	committing sync.RWMutex // held while a commit has reached the journal, and not yet the table
 
-	mu      sync.RWMutex
-	journal *journal.Journal // nil until opened
-	table   *store.Table     // nil until opened
-	at      layout.Checkpoint
-	state   State
-	asOf    time.Time // of the last position that the table had caught up with; zero if it never has
-	restore RestoreProgress
-	run     RunProgress
+	mu            sync.RWMutex
+	journal       *journal.Journal // nil until opened
+	table         *store.Table     // nil until opened
+	at            layout.Checkpoint
+	state         State
+	asOf          time.Time // of the last position that the table had caught up with; zero if it never has
+	restore       RestoreProgress
+	run           RunProgress
+	outputChecked int64 // as the running task has it, committed or not
 	// Since when the running task has had trouble, and work that it has not committed. The latter outlasts terms.
 	troubleSince, uncommittedSince time.Time
 }
@@ -87,7 +88,7 @@ func (r *Replica) Reset(l *layout.Layout, why string) error {
 	if r.at.Format != 0 {
 		slog.Warn("rebuilding a task from Kafka", "task", r.Task, "cause", why)
 	}
-	empty := layout.Checkpoint{Format: layout.Format, StateID: l.State.ID, OutputID: l.Output.ID, Millis: time.Now().UnixMilli()}
+	empty := layout.Checkpoint{Format: layout.Format, StateID: l.State.ID, OutputID: l.Output.ID, Replayed: true, Millis: time.Now().UnixMilli()}
 	r.update(func() { r.asOf, r.at = time.Time{}, empty })
 	r.secondsLeft.Store(openSeconds)
 	defer r.EndDiskWork()
@@ -151,6 +152,16 @@ func (r *Replica) SetState(state State) { r.update(func() { r.state, r.run = sta
 // CaughtUp notes that the table holds all that the position stands for.
 func (r *Replica) CaughtUp(p *layout.Position) {
 	r.update(func() { r.asOf = time.UnixMilli(p.Millis) })
+}
+
+// SetOutputChecked notes how far the running task's output is known to hold no outside record that it has yet to answer.
+func (r *Replica) SetOutputChecked(offset int64) { r.update(func() { r.outputChecked = offset }) }
+
+// OutputChecked returns that.
+func (r *Replica) OutputChecked() int64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.outputChecked
 }
 
 // Warm reports whether the replica has caught up at some time, and so can answer queries.

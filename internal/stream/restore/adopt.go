@@ -32,7 +32,7 @@ func adopt(client *kafka.Client, l *layout.Layout, positions []*layout.Position,
 		return err
 	}
 	for task, p := range positions {
-		p.OutputEnd, p.AdoptedEnd = spans[task].To, spans[task].To
+		p.OutputEnd, p.AdoptedEnd, p.OutputChecked = spans[task].To, spans[task].To, spans[task].To
 		for i := range p.Sources {
 			if s := &p.Sources[i]; l.Input(s.Topic) >= 0 {
 				if err := adoptOffset(client, l, s, offsets[s.ID()], filled); err != nil {

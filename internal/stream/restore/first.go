@@ -35,8 +35,8 @@ func FirstPositions(client *kafka.Client, l *layout.Layout) (positions []*layout
 	}
 	if l.Adopt {
 		err = adopt(client, l, positions, offsets)
-	} else {
-		err = l.CheckOutputEmpty(client, kafka.HighWatermark)
+	} else if l.Job.NewRows != nil {
+		err = claimOutput(client, l, positions)
 	}
 	if err != nil {
 		return nil, err

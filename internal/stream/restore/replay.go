@@ -14,8 +14,8 @@ import (
 	"bankbalance/internal/stream/replica"
 )
 
-// errEmptied means that a replay has emptied its replica, and has to begin again.
-var errEmptied = errors.New("the task is to be rebuilt")
+// errAgain means that a replay has to begin again, from its replica's checkpoint.
+var errAgain = errors.New("the replay has to begin again")
 
 // A stretch is how far a replay has read a partition, and where that ended when it was last asked.
 type stretch struct{ next, end int64 }
@@ -33,7 +33,10 @@ type replay struct {
 	// lastCommitFound is false until Kafka has shown the checkpoint's position, or a later record.
 	lastCommitFound bool
 	// final means that the ends were asked for when no earlier owner could commit any more.
-	final bool
+	final   bool
+	finalAt time.Time
+	// tailOutsider is the offset after the last record that lies beyond the position's rows, or 0.
+	tailOutsider int64
 	// afterFirstStart means that the job's first start was committed by then.
 	afterFirstStart bool
 	// goal is a position whose rows are being loaded. Under load there is always
@@ -53,6 +56,7 @@ func newReplay(l *layout.Layout, r *replica.Replica, state, output stretch) (*re
 		}
 	}
 	at := r.Checkpoint()
+	at.Replayed = at.Replayed || at.Format == 1 // which did not say
 	p := &replay{layout: l, replica: r, at: at, lastCommitFound: at.Position == nil}
 	if at.StateNext > state.end || (l.Job.NewRows != nil && at.OutputNext > output.end) {
 		return nil, layout.Lost("the store of task %d is ahead of the end of %s or %s: Kafka has lost committed records", r.Task, l.State.Name, l.Output.Name)
@@ -70,7 +74,7 @@ func newReplay(l *layout.Layout, r *replica.Replica, state, output stretch) (*re
 }
 
 func (p *replay) setFinalEnds(state, output int64) {
-	p.final, p.state.end, p.output.end = true, state, output
+	p.final, p.finalAt, p.state.end, p.output.end = true, time.Now(), state, output
 	p.report(nil)
 }
 
@@ -97,6 +101,9 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 		seen     int64 // the deletions before that position
 	)
 	p.loaded = 0
+	if p.tailOutsider > 0 && len(chunk.Batches) > 0 { // a later position may vouch for what was passed over
+		return errAgain
+	}
 	for _, batch := range chunk.Batches {
 		p.lastCommitFound = true
 		if batch.LastOffset() >= at.StateNext && !slices.Contains(at.StateWriters, batch.Writer) {
@@ -167,17 +174,28 @@ func (p *replay) mayHaveMissedDeletions(next *layout.Position, seen int64) bool 
 
 // loadRows loads a chunk of the output partition, up to the rowLimit. It loads no record that the position does not vouch for.
 func (p *replay) loadRows(chunk *read.Chunk) (err error) {
-	at, limit := p.at, p.rowLimit()
+	at, limit, end := p.at, p.rowLimit(), p.at.Position.OutputEnd
+	at.Replayed = at.Replayed || p.output.next < end
 	p.loaded = 0
 	for _, batch := range chunk.Batches {
 		last := batch.LastOffset()
 		if last >= limit {
 			break
 		}
-		if !at.Position.Vouches(batch.Writer, last) {
-			return outsider(chunk.Partition, last)
+		switch {
+		case last >= end && slices.Contains(at.Position.Writers, batch.Writer):
+			return layout.Lost("%s has rows at offset %d, which no position accounts for: Kafka has lost committed records", chunk.Partition, last)
+		case last >= end:
+			p.tailOutsider = last + 1
+			continue
+		case !at.Position.Vouches(batch.Writer, last):
+			at.OutsiderEnd = last + 1
+			continue
 		}
 		for r := (kafka.Record{}); batch.Next(&r); p.loaded++ {
+			if len(r.Key) > jobapi.MaxKeyBytes { // only a tombstone that answers an outside record has such a key
+				continue
+			}
 			p.key = append(append(p.key[:0], layout.RowSpace), r.Key...)
 			if r.Value == nil {
 				p.changes.Put(p.key, nil)
@@ -190,7 +208,7 @@ func (p *replay) loadRows(chunk *read.Chunk) (err error) {
 		}
 	}
 	p.output.next = max(p.output.next, min(chunk.Next, limit))
-	at.OutputNext = p.output.next
+	at.OutputNext = max(at.OutputNext, min(p.output.next, end))
 	return p.apply(at, chunk, p.output)
 }
 
@@ -256,13 +274,13 @@ func (p *replay) rebuild(why string) error {
 	if err := p.replica.Reset(p.layout, why); err != nil {
 		return err
 	}
-	return errEmptied
+	return errAgain
 }
 
 // checkWhole halts unless a replay that is done has loaded the task's own state, and all of it.
 // stateEnd is where the group's offsets say that its last commit ended.
 func (p *replay) checkWhole(stateEnd int64) error {
-	l, task := p.layout, p.replica.Task
+	l, task, outsiderEnd := p.layout, p.replica.Task, max(p.at.OutsiderEnd, p.tailOutsider)
 	switch {
 	case p.state.next < stateEnd:
 		return layout.Lost("%s ends at offset %d, but the group's offsets were committed with %d: Kafka has lost committed records",
@@ -272,6 +290,9 @@ func (p *replay) checkWhole(stateEnd int64) error {
 	case p.rows != nil && p.at.Position.OutputEnd > p.output.end:
 		return layout.Lost("%s ends at offset %d, but task %d wrote up to %d: Kafka has lost committed records",
 			l.Output.Partition(task), p.output.end, task, p.at.Position.OutputEnd)
+	case p.at.Replayed && outsiderEnd > p.at.Position.OutputChecked:
+		return layout.Halted("An instance whose state folder has the task up to date can publish the true row again: start that one alone. "+layout.StopOutsider,
+			"another writer has put a record at offset %d of %s, and the true row may be gone", outsiderEnd-1, l.Output.Partition(task))
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func Run(ctx context.Context, client *kafka.Client, o Options) error {
 			options: o, client: client, replays: map[int32]*replay{},
 			readingRows: map[int32]bool{}, mirror: map[kafka.Partition]kafka.GroupOffset{},
 		}
-		if err := r.run(ctx); !errors.Is(err, errEmptied) {
+		if err := r.run(ctx); !errors.Is(err, errAgain) {
 			return err
 		}
 		o.Replicas = r.options.Replicas
@@ -173,6 +173,9 @@ func (r *restorer) finish(ctx context.Context) error {
 		case !p.done():
 		case p.at.Position == nil:
 			blank = append(blank, p)
+		case time.Since(p.finalAt) > time.Second: // an outside record may have displaced a row while they were loaded
+			p.final = false
+			r.unfenced = append(r.unfenced, p.replica.Task)
 		default:
 			whole = append(whole, p)
 		}

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"fmt"
+	"slices"
 
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/stream/layout"
@@ -13,6 +14,8 @@ type Restored struct {
 	Replica *replica.Replica
 	// Position is where it goes on, and is the receiver's to change.
 	Position *layout.Position
+	// OutputTip is where its output partition ends.
+	OutputTip int64
 	// MustCommit is set if the task is to commit even without new input, as when the group's offsets do not mirror the position.
 	MustCommit bool
 }
@@ -29,6 +32,11 @@ func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]
 			return nil, err
 		}
 		sources = append(sources, own...)
+	}
+	if i := slices.IndexFunc(replays, func(p *replay) bool { return p.at.Position.Unclaimed }); i >= 0 {
+		if err := checkClaim(client, replays[i].layout, replays[i].at.Position.Writers); err != nil {
+			return nil, err
+		}
 	}
 	starts, ends, err := edges(client, sources)
 	if err != nil {
@@ -49,7 +57,8 @@ func resume(client *kafka.Client, replays []*replay, mirror map[kafka.Partition]
 			_, ours := layout.ReadOffsetMetadata(mirror[s.ID()].Metadata)
 			mustCommit = mustCommit || !ours || mirror[s.ID()].Offset != s.Next
 		}
-		all = append(all, Restored{p.replica, position, mustCommit})
+		all = append(all, Restored{p.replica, position, p.output.next, mustCommit || position.Unclaimed})
+		position.Unclaimed = false
 	}
 	return all, nil
 }

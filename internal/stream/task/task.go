@@ -51,6 +51,8 @@ type Task struct {
 
 	// Where the acknowledged rows and state end, and the offset that the next row should get.
 	outputEnd, stateEnd, outputTip int64
+	// The output holds no unanswered outside record below outputChecked, and only the task's own from ownFrom to outputEnd.
+	outputChecked, ownFrom int64
 }
 
 // An input is a record as it lies in a source.
@@ -79,13 +81,14 @@ func (t *Tally) Add(other Tally) {
 	}
 }
 
-// New returns a task that goes on from the position. It becomes the replica's writer.
-func New(l *layout.Layout, r *replica.Replica, position *layout.Position, mustCommit bool) *Task {
+// New returns a task that goes on from the position. It becomes the replica's writer. outputTip is where its output partition ends.
+func New(l *layout.Layout, r *replica.Replica, position *layout.Position, outputTip int64, mustCommit bool) *Task {
 	t := &Task{
 		ID: r.Task, layout: l, replica: r, position: position, touched: mustCommit, journal: r.Journal().Writer(),
 		out: newOutboxes(l, r.Task), sending: newOutboxes(l, r.Task),
-		outputEnd: position.OutputEnd, outputTip: r.Checkpoint().OutputNext,
+		outputEnd: position.OutputEnd, outputTip: outputTip, ownFrom: outputTip,
 	}
+	t.setOutputChecked(position.OutputChecked)
 	for i := range position.Sources {
 		s := &source{topic: &l.Repartition, input: l.Input(position.Sources[i].Topic), progress: &position.Sources[i], fetched: -1}
 		if s.input >= 0 {
@@ -246,6 +249,10 @@ func (t *Task) WritePosition(writer int64) error {
 	if rows := t.out.output.Len(); rows > 0 && t.layout.Job.Table() {
 		t.position.OutputEnd = t.outputTip + int64(rows)
 	}
+	t.position.OutputChecked = t.outputChecked
+	if t.outputChecked >= t.ownFrom {
+		t.position.OutputChecked = max(t.outputChecked, t.position.OutputEnd)
+	}
 	record, err := t.position.Stamp(writer)
 	t.out.state.Add(&record)
 	return err
@@ -266,6 +273,9 @@ func (t *Task) TakeOutboxes() []*write.Outbox {
 // Sent notes where Kafka has put the outboxes that were taken.
 func (t *Task) Sent() {
 	if box := t.sending.output; box.Len() > 0 && t.layout.Job.Table() {
+		if box.End != t.outputTip+int64(box.Len()) {
+			t.ownFrom = box.End
+		}
 		t.outputEnd, t.outputTip = box.End, box.End
 	}
 	t.stateEnd = t.sending.state.End
@@ -282,6 +292,8 @@ func (t *Task) Committed() error {
 	at.StateID, at.OutputID = t.layout.State.ID, t.layout.Output.ID
 	at.Position, at.PositionAt = position, t.stateEnd-1
 	at.Millis, at.Deletions = position.Millis, position.Deletions
+	at.Replayed, at.OutsiderEnd = false, 0
+	t.setOutputChecked(position.OutputChecked)
 	t.outputTip++ // the commit's marker
 	t.touched, t.stateChanged, t.tally = false, false, Tally{}
 	err := t.replica.Commit(t.journal, &t.changes, at, records)

@@ -79,7 +79,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(func() { r.must(replicas.Close()) })
 	replicas.Keep([]int32{0}, nil)
 	r.must(replicas.Get(0).Open(l.Tasks()))
-	r.task, r.worker = New(l, replicas.Get(0), l.FirstPosition(0), false), NewWorker(steps)
+	r.task, r.worker = New(l, replicas.Get(0), l.FirstPosition(0), 0, false), NewWorker(steps)
 	return r
 }
 

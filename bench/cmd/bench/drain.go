@@ -67,7 +67,11 @@ func (t *trial) watch(ctx context.Context, progress func() (float64, error)) (sa
 	if err != nil {
 		return sample{}, err
 	}
-	got := summarize(moments, t.input.records)
+	untimed := warmUp
+	if t.resent {
+		untimed = 0.5
+	}
+	got := summarize(moments, t.input.records, untimed)
 	if t.timeline {
 		got.Timeline = timeline(moments, t.input.records)
 	}
@@ -78,12 +82,15 @@ func rateBetween(from, to moment, records int) float64 {
 	return (to.done - from.done) * float64(records) / to.at.Sub(from.at).Seconds()
 }
 
-// summarize gives the steady rate, which leaves out the start and the first fifth: they warm a JVM up.
-func summarize(moments []moment, records int) sample {
+// warmUp is the share of a backlog that warms a JVM up.
+const warmUp = 0.2
+
+// summarize gives the steady rate, which leaves out the start and the untimed share of the records.
+func summarize(moments []moment, records int, untimed float64) sample {
 	warm, last := moments[0], moments[len(moments)-1]
 	var most usage
 	for _, m := range moments {
-		if warm.done == 0 && m.done >= 0.2 && m.done < 1 {
+		if warm.done == 0 && m.done >= untimed && m.done < 1 {
 			warm = m
 		}
 		most = usage{max(most.cpu, m.cpu), max(most.peak, m.peak), max(most.heap, m.heap), max(most.mapped, m.mapped)}

@@ -16,10 +16,10 @@ func TestSteadyRateLeavesOutTheFirstFifth(t *testing.T) {
 		return moment{time.Unix(second, 0), done, usage{heap: heap}}
 	}
 	moments := []moment{at(0, 0, 0), at(9, 0.125, 10), at(10, 0.25, 30), at(11, 0.5, 20), at(13, 1, 20)}
-	if got := summarize(moments, 1200).Figures; got[rate] != 300 || got[elapsed] != 13 || got[peakHeap] != 30 {
+	if got := summarize(moments, 1200, warmUp).Figures; got[rate] != 300 || got[elapsed] != 13 || got[peakHeap] != 30 {
 		t.Errorf("got %v, want 300 records/s, 13 s and 30 MB", got)
 	}
-	if got := summarize([]moment{at(0, 0, 0), at(2, 1, 0)}, 1200).Figures[rate]; got != 600 {
+	if got := summarize([]moment{at(0, 0, 0), at(2, 1, 0)}, 1200, warmUp).Figures[rate]; got != 600 {
 		t.Errorf("a backlog done in one commit has the rate %v, want 600", got)
 	}
 }
@@ -41,7 +41,7 @@ func TestReportComparesMediansAcrossCalls(t *testing.T) {
 	r := call(product, figures{rate: 9e6, peakMemory: 100}, figures{rate: 1, peakMemory: 100}, figures{rate: 712_345, peakMemory: 100})
 
 	for _, row := range []string{
-		"| Backlog, 5,000,000 records | records/s | 712,000 | 100,000 | 7.1 | 6 | 3 and 1 |",
+		"| Backlog, 5,000,000 records | records/s | 712,000 | 100,000 | 7.1 | 7 | 3 and 1 |",
 		"|  | peak MB | 100 | 700 | 7.0 | 8, **missed** | 3 and 1 |",
 	} {
 		if !strings.Contains(r.table(), row) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -121,7 +120,7 @@ type comparison struct {
 func (r *results) comparisons() (all []comparison) {
 	for _, w := range workloads {
 		ours := r.entries[w.name].Runs[product]
-		theirs := r.entries[cmp.Or(w.peer.from, w.name)].Runs[rival]
+		theirs := r.entries[w.name].Runs[rival]
 		for _, g := range w.goals {
 			if len(ours) > 0 {
 				all = append(all, comparison{g, w, column(ours, g.measure), column(theirs, g.measure)})

@@ -101,7 +101,7 @@ func execute(command *exec.Cmd) error {
 // A program that fails has no further turn.
 func (s *session) measure(ctx context.Context, w workload) (failures error) {
 	runs := map[program]int{product: s.runs, rival: s.peerRuns}
-	if w.peer.absent || w.peer.from != "" {
+	if w.peer.absent {
 		runs[rival] = 0
 	}
 	for turn := range max(s.runs, s.peerRuns) {

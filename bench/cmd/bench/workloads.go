@@ -23,6 +23,7 @@ type workload struct {
 	instances        int
 	duration         time.Duration // of a trial that is not a backlog
 	repartitions     bool          // records pass through a second topic, and each gives one update
+	resent           bool          // the second half of the input repeats the first, and only that is timed
 	timeline         bool          // report rate and memory over time
 	peer             peer
 }
@@ -41,7 +42,6 @@ type peer struct {
 	topology string   // by default balance
 	settings []string // beyond its own
 	absent   bool
-	from     string // compare with its figures for this other workload
 }
 
 // A goal is a row of the table, with the least ratio to the peer that counts as met, if there is one.
@@ -61,27 +61,39 @@ func events(name, title string, format book.EventFormat) workload {
 	}
 }
 
+func payments(records, accounts int) input {
+	return backlog(records, book.Shape{Keys: accounts, Payments: true, Cents: true})
+}
+
 const million = 1_000_000
 
 var (
-	plain   = input{records: 5 * million}
-	hourly  = book.Windows(time.Hour, time.Hour)
-	inDepth = []goal{{peakMemory, 0}, {peakHeap, 0}, {peakMapped, 0}}
+	plain    = input{records: 5 * million}
+	hourly   = book.Windows(time.Hour, time.Hour)
+	keepsIDs = peer{topology: "payments"}
+	inDepth  = []goal{{peakMemory, 0}, {peakHeap, 0}, {peakMapped, 0}}
 )
 
 var workloads = withDefaults([]workload{
-	{set: "floors", name: "drain", title: "Backlog", input: plain, goals: []goal{{rate, 6}, {peakMemory, 8}}},
-	{set: "floors", name: "latest", title: "Latest balance only", input: plain, job: rig.Job{Latest: true}, goals: rateFloor(4)},
+	{set: "floors", name: "drain", title: "Backlog", input: plain, goals: []goal{{rate, 7}, {peakMemory, 8}}},
+	{set: "floors", name: "latest", title: "Latest balance only", input: plain, job: rig.Job{Latest: true}, goals: rateFloor(5)},
 	{set: "floors", name: "many-accounts", title: "Many accounts", input: backlog(5*million, book.Shape{Keys: 2 * million}),
-		goals: []goal{{rate, 4}, {peakMemory, 2}}},
+		goals: []goal{{rate, 7}, {peakMemory, 3}}},
 	{set: "floors", name: "few-accounts", title: "Few accounts", input: backlog(5*million, book.Shape{Keys: 3}), goals: rateFloor(4)},
 	{set: "floors", name: "lz4", title: "lz4 input", input: input{records: 5 * million, codec: "lz4"}, goals: rateFloor(4)},
-	{set: "floors", name: "zstd", title: "zstd input", input: input{records: 5 * million, codec: "zstd"}, goals: rateFloor(4)},
+	{set: "floors", name: "zstd", title: "zstd input", input: input{records: 5 * million, codec: "zstd"}, goals: rateFloor(6)},
 	{set: "floors", name: "latency", title: "Latency at 5,000/s", trial: latency, duration: 10 * time.Second,
 		goals: []goal{{medianLatency, 2}, {tailLatency, 2}},
 		peer:  peer{settings: []string{"commit.interval.ms=10", "poll.ms=10", "producer.linger.ms=0"}}},
 	{set: "floors", name: "recover", title: "Recovery", trial: recovery, input: backlog(3*million, book.Shape{Keys: million}),
 		goals: []goal{{afterKill, 2}, {afterDiskLoss, 2}}},
+
+	{set: "journal", name: "payments", title: "Payments", input: payments(5*million, million),
+		goals: []goal{{rate, 7}, {peakHeap, 3}, {peakMemory, 0}}, peer: keepsIDs},
+	{set: "journal", name: "resent", title: "Payments that all come a second time", input: payments(5*million, million), resent: true,
+		goals: rateFloor(3), peer: keepsIDs},
+	{set: "journal", name: "recover-ids", title: "Recovery with payments", trial: recovery, input: payments(3*million, million/2),
+		goals: []goal{{afterKill, 3}, {afterDiskLoss, 2}}, peer: keepsIDs},
 
 	events("mapped", "Mapped JSON events", book.JSONEvents),
 	events("avro", "Avro events", book.AvroEvents),
@@ -99,6 +111,10 @@ var workloads = withDefaults([]workload{
 		job: rig.Job{Command: rig.Count, Flags: []string{"--by", "value"}}, peer: peer{topology: "count"}},
 	{set: "jobs", name: "join", title: "Table join", input: backlog(3*million, book.Shape{Keys: 100_000}), goals: rateFloor(4),
 		job: rig.Job{Command: rig.Join, Join: book.Inner}, peer: peer{topology: "join"}},
+	{set: "jobs", name: "sum", title: "Sum", input: input{records: 3 * million}, goals: rateFloor(6), repartitions: true,
+		job: rig.Job{Command: rig.Sum, Flags: []string{"--by", "json.group", "--of", "json.amount"}}, peer: peer{topology: "sum"}},
+	{set: "jobs", name: "lookup", title: "Lookup join", input: backlog(5*million, book.Shape{Keys: 100_000}), goals: rateFloor(6),
+		job: rig.Job{Command: rig.Join, Join: rig.Lookup}, peer: peer{topology: "lookup"}},
 	{set: "jobs", name: "windows", title: "Hourly windows", input: backlog(3*million, book.Shape{Step: 20 * time.Millisecond}),
 		goals: rateFloor(4), job: rig.Job{Flags: []string{"--window", "1h"}, Spans: &hourly}, peer: peer{topology: "windows"}},
 
@@ -107,10 +123,8 @@ var workloads = withDefaults([]workload{
 	{set: "wide", name: "two-instances", title: "Two instances", input: plain, instances: 2},
 	{set: "wide", name: "strays", title: "Every record a stray", input: backlog(3*million, book.Shape{Strays: true}),
 		repartitions: true, peer: peer{topology: "repartitioned"}},
-	{set: "wide", name: "ids", title: "Every record with an id (peer: without)", input: backlog(5*million, book.Shape{IDs: true}),
-		goals: rateFloor(1), peer: peer{from: "drain"}},
 	{set: "wide", name: "cents", title: "Amounts with cents", input: backlog(3*million, book.Shape{Cents: true})},
-	{set: "wide", name: "large", title: "1 KB records", input: backlog(2*million, book.Shape{Padding: 900})},
+	{set: "wide", name: "large", title: "1 KB records", input: backlog(2*million, book.Shape{Padding: 900}), goals: rateFloor(5)},
 	{set: "wide", name: "bad", title: "One record in ten bad", input: backlog(3*million, book.Shape{BadOneIn: 10}),
 		peer: peer{topology: "screened"}},
 	{set: "wide", name: "transactions", title: "Input in transactions of 50", input: input{records: 2 * million, transaction: 50}},
@@ -118,8 +132,11 @@ var workloads = withDefaults([]workload{
 		goals: []goal{{idleCPU, 0}, {idleMemory, 0}, {idleWrites, 0}}},
 
 	{set: "big", name: "past-cache", title: "Accounts far past the cache", input: backlog(30*million, book.Shape{Keys: 20 * million}),
-		goals: append([]goal{{rate, 1}}, inDepth...), timeline: true},
+		goals: append([]goal{{rate, 4}}, inDepth...), timeline: true},
 	{set: "big", name: "long-backlog", title: "Long backlog", input: input{records: 50 * million},
+		goals: append([]goal{{rate, 0}}, inDepth...), timeline: true, peer: peer{absent: true}},
+
+	{set: "huge", name: "many-payments", title: "Long backlog of payments", input: payments(50*million, million),
 		goals: append([]goal{{rate, 0}}, inDepth...), timeline: true, peer: peer{absent: true}},
 
 	{set: "tools", name: "generate", title: "producer generate", trial: generate, input: plain, goals: rateFloor(1),
@@ -154,6 +171,9 @@ func withDefaults(all []workload) []workload {
 func (w workload) scaled(factor float64) workload {
 	w.input.records = int(float64(w.input.records) * factor)
 	w.duration = time.Duration(float64(w.duration) * factor)
+	if w.resent {
+		w.input.ResendAfter = w.input.records / 2
+	}
 	if w.input.Keys > usualAccounts {
 		w.input.Keys = max(usualAccounts, int(float64(w.input.Keys)*factor))
 	}

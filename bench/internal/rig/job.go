@@ -14,8 +14,12 @@ const (
 	Balance Command = "run"
 	Filter  Command = "filter"
 	Count   Command = "count"
+	Sum     Command = "sum"
 	Join    Command = "join"
 )
+
+// Lookup is the type of join whose left side is a stream.
+const Lookup book.JoinType = "lookup"
 
 // A Job is work for a program, and says how its results are checked.
 type Job struct {
@@ -34,7 +38,12 @@ func (j Job) newBook(shape book.Shape) book.Book {
 		return book.NewFilter(shape)
 	case Count:
 		return book.NewCount(shape)
+	case Sum:
+		return book.NewSum(shape)
 	case Join:
+		if j.Join == Lookup {
+			return book.NewLookup(shape)
+		}
 		return book.NewJoin(shape, j.Join)
 	default:
 		shape.Events, shape.Commands = j.Events, j.Commands
@@ -54,7 +63,7 @@ func (r *Run) BalancerArgs(i Instance) []string {
 	switch in := r.Feed.Topic; r.job.Command {
 	case Balance:
 		args = append(args, "--input-topic", in, "--output-topic", r.Output, "--emit", r.job.emit())
-	case Filter, Count:
+	case Filter, Count, Sum:
 		args = append(args, "--from", in, "--to", r.Output)
 	case Join:
 		args = append(args, "--left", in, "--right", book.RightTopic(in), "--to", r.Output,

@@ -25,7 +25,7 @@ func (f *Feed) NewRun(ctx context.Context, job Job) (*Run, error) {
 	r := &Run{Feed: f, Group: group, Output: group + "-out", job: job}
 	// The lag keeps the log cleaner away from updates that the audit has yet to read.
 	settings := map[string]*string{"cleanup.policy": new("compact"), "min.compaction.lag.ms": new("86400000")}
-	if job.Command == Filter {
+	if job.Command == Filter || job.Join == Lookup {
 		settings = nil
 	}
 	partitions := f.Book.Topics()[f.Topic]

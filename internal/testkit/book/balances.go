@@ -45,7 +45,7 @@ func (b balance) appendFields(dst []byte, currency string) []byte {
 }
 
 func (a *BankAudit) appendRow(dst []byte, b balance) []byte {
-	if a.bank.Events != "" {
+	if a.bank.Events != "" || a.bank.Payments {
 		return append(b.appendFields(dst, eventCurrency), '}')
 	}
 	return append(b.appendFields(dst, ""), '}')

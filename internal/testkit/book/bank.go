@@ -21,6 +21,8 @@ type Bank struct {
 	otherFields []byte
 	withID      map[int32]*kgo.Record // by entry; kept for Messy input only
 	recent      []transaction         // those with an id, to repeat
+	payers      []int32               // the account of each entry, from the first on; kept for Payments only
+	resent      int
 }
 
 // An entry is a valid transaction in the input. It has no pointers, as there may be 50 million.
@@ -51,6 +53,11 @@ func NewBank(shape Shape) *Bank {
 
 // Next implements Book.
 func (b *Bank) Next() *kgo.Record {
+	if b.Payments {
+		if again := b.retry(); again != nil {
+			return again
+		}
+	}
 	t := b.invent(b.nextKey())
 	if b.oneIn(b.BadOneIn) {
 		return b.spoil(b.damage(b.write(t)))
@@ -71,6 +78,9 @@ func (b *Bank) Next() *kgo.Record {
 		b.entries[b.last[t.account]].next = index
 	}
 	b.last[t.account] = index
+	if b.Payments {
+		b.payers = append(b.payers, int32(t.account))
+	}
 	if b.Messy && t.id != 0 {
 		b.withID[index] = record
 	}
@@ -94,7 +104,7 @@ func (b *Bank) invent(account int) transaction {
 	default:
 		t.cents = (b.random.Int64N(200) - 80) * 100
 	}
-	if b.IDs || b.Messy && b.oneIn(2) {
+	if b.Payments || b.Messy && b.oneIn(2) {
 		t.id = int32(b.made)
 	}
 	return t
@@ -124,6 +134,9 @@ func (b *Bank) write(t transaction) *kgo.Record {
 	name := keyName(t.account)
 	if b.Events != "" {
 		return b.record(name, b.writeEvent(t, false))
+	}
+	if b.Payments {
+		return b.record(name, b.writePayment(t))
 	}
 	value := append(append(make([]byte, 0, 104+len(b.otherFields)), `{"name":"`...), name...)
 	value = appendMoney(append(value, `","amount":`...), t.cents)

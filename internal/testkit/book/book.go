@@ -45,14 +45,17 @@ type Shape struct {
 	Messy bool
 
 	// The rest is for bank transactions only.
-	Events   EventFormat   // records are a payment system's events; not for Messy input, or with bad records
-	Commands Mix           // NewTeller needs it
-	Strays   bool          // every record lies one partition past its home
-	IDs      bool          // every record has a new id
-	Cents    bool          // amounts have cents
-	Padding  int           // bytes of other fields
-	Step     time.Duration // event time between records; a millisecond by default
-	Jitter   time.Duration // how far event times are out of order; a minute by default
+	Events EventFormat // records are a payment system's events; not for Messy input, or with bad records
+	// Payments have 350 bytes, a random id and a currency, and one in a hundred is a retry; not for Messy input, or with bad records.
+	// With ResendAfter there are that many without retries, and then they all come again.
+	Payments    bool
+	ResendAfter int
+	Commands    Mix           // NewTeller needs it
+	Strays      bool          // every record lies one partition past its home
+	Cents       bool          // amounts have cents
+	Padding     int           // bytes of other fields
+	Step        time.Duration // event time between records; a millisecond by default
+	Jitter      time.Duration // how far event times are out of order; a minute by default
 }
 
 // source is what all books have in common.

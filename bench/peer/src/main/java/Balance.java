@@ -26,12 +26,12 @@ final class Balance {
         return add(state, transaction.cents(), transaction.millis());
     }
 
-    static byte[] add(byte[] state, Event event) {
-        byte[] currency = event.currency().getBytes(US_ASCII);
+    static byte[] add(byte[] state, long cents, long millis, String code) {
+        byte[] currency = code.getBytes(US_ASCII);
         if (state.length > NUMBER_BYTES && !Arrays.equals(state, NUMBER_BYTES, state.length, currency, 0, currency.length)) {
-            throw new IllegalArgumentException("a second currency: " + event.currency());
+            throw new IllegalArgumentException("a second currency: " + code);
         }
-        return add(state, event.cents(), event.millis(), NUMBER_BYTES + currency.length).put(currency).array();
+        return add(state, cents, millis, NUMBER_BYTES + currency.length).put(currency).array();
     }
 
     private static ByteBuffer add(byte[] state, long cents, long millis, int size) {

@@ -1,8 +1,10 @@
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.time.Duration;
+import java.util.List;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.common.utils.Bytes;
+import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.Grouped;
@@ -14,6 +16,7 @@ import org.apache.kafka.streams.kstream.Repartitioned;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.ValueJoiner;
 import org.apache.kafka.streams.state.KeyValueStore;
+import org.apache.kafka.streams.state.Stores;
 import org.apache.kafka.streams.state.WindowStore;
 
 /** The topologies. Each does no more than its workload needs: only "screened" looks for bad records. */
@@ -26,6 +29,7 @@ final class Jobs {
     private static final Consumed<Bytes, byte[]> FROM_BYTES = Consumed.with(Serdes.Bytes(), Serdes.ByteArray());
     private static final Produced<Bytes, byte[]> TO_BYTES = Produced.with(Serdes.Bytes(), Serdes.ByteArray());
     private static final Consumed<Bytes, Transaction> FROM_JSON = Consumed.with(Serdes.Bytes(), Transaction.SERDE);
+    private static final ValueJoiner<String, String, String> ROW = (l, r) -> (l == null ? "" : l) + "-" + (r == null ? "" : r);
 
     private Jobs() {}
 
@@ -37,6 +41,9 @@ final class Jobs {
             case "screened" -> screened(builder.stream(IN, FROM_JSON));
             case "events" -> events(builder, System.getenv("EVENTS"));
             case "transfers" -> Transfers.define(builder);
+            case "payments" -> payments(builder);
+            case "sum" -> sum(builder);
+            case "lookup" -> lookup(builder);
             case "windows" -> windows(builder);
             case "filter" -> builder.stream(IN, FROM_BYTES).filter((key, value) -> value.length >= 5).to(OUT, TO_BYTES);
             case "count" -> count(builder);
@@ -60,12 +67,19 @@ final class Jobs {
         builder.stream(IN, Consumed.with(Serdes.Bytes(), Event.serde(format)))
                 .filter((key, event) -> event.posted())
                 .groupByKey()
-                .aggregate(Balance::empty, (key, event, state) -> Balance.add(state, event),
+                .aggregate(Balance::empty, (key, event, state) -> Balance.add(state, event.cents(), event.millis(), event.currency()),
                         Materialized.<Bytes, byte[], KeyValueStore<Bytes, byte[]>>with(Serdes.Bytes(), Serdes.ByteArray())
                                 .withCachingDisabled())
                 .toStream()
                 .mapValues(Balance::render)
                 .to(OUT, TO_BYTES);
+    }
+
+    private static void payments(StreamsBuilder builder) {
+        for (String name : List.of(Payments.IDS, Payments.BALANCES)) {
+            builder.addStateStore(Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore(name), Serdes.Bytes(), Serdes.ByteArray()));
+        }
+        builder.stream(IN, FROM_BYTES).processValues(Payments::new, Payments.IDS, Payments.BALANCES).to(OUT, TO_BYTES);
     }
 
     private static void screened(KStream<Bytes, Transaction> records) {
@@ -97,13 +111,32 @@ final class Jobs {
                 .to(OUT, TO_BYTES);
     }
 
+    private static void sum(StreamsBuilder builder) {
+        builder.stream(IN, FROM_BYTES)
+                .mapValues(Item::parse)
+                .map((key, item) -> KeyValue.pair(item.group(), item.cents()))
+                .groupByKey(Grouped.with(Serdes.Bytes(), Serdes.Long()))
+                .reduce(Long::sum, Materialized.<Bytes, Long, KeyValueStore<Bytes, byte[]>>with(Serdes.Bytes(), Serdes.Long())
+                        .withCachingDisabled())
+                .toStream()
+                .mapValues(cents -> Transaction.money(cents).getBytes(US_ASCII))
+                .to(OUT, TO_BYTES);
+    }
+
+    /** The table's changes write nothing, so its store may be cached. */
+    private static void lookup(StreamsBuilder builder) {
+        Consumed<Bytes, String> text = Consumed.with(Serdes.Bytes(), Serdes.String());
+        builder.stream(IN, text)
+                .leftJoin(builder.table(System.getenv("RIGHT"), text), ROW)
+                .to(OUT, Produced.with(Serdes.Bytes(), Serdes.String()));
+    }
+
     private static void join(StreamsBuilder builder, String type) {
         KTable<Bytes, String> left = table(builder, IN), right = table(builder, System.getenv("RIGHT"));
-        ValueJoiner<String, String, String> row = (l, r) -> (l == null ? "" : l) + "-" + (r == null ? "" : r);
         KTable<Bytes, String> joined = switch (type) {
-            case "inner" -> left.join(right, row);
-            case "left" -> left.leftJoin(right, row);
-            case "outer" -> left.outerJoin(right, row);
+            case "inner" -> left.join(right, ROW);
+            case "left" -> left.leftJoin(right, ROW);
+            case "outer" -> left.outerJoin(right, ROW);
             default -> throw new IllegalArgumentException("unknown JOIN " + type);
         };
         joined.toStream().to(OUT, Produced.with(Serdes.Bytes(), Serdes.String()));

@@ -33,7 +33,7 @@ record Transaction(byte[] raw, boolean valid, long cents, long millis) {
         return new Transaction(raw, cents != null, cents == null ? 0 : cents, millis);
     }
 
-    private static Long readCents(JsonParser json) throws IOException {
+    static Long readCents(JsonParser json) throws IOException {
         if (json.currentToken() == JsonToken.VALUE_NUMBER_INT) {
             return json.getLongValue() * 100;
         }

@@ -135,6 +135,7 @@ func TestSendSavesAFormatForTheNextFile(t *testing.T) {
 	send(april, "--format", saved, "--date-order", "dmy").WantExit(0, "2024-02-04")
 	send(april+"04/03/2024,Shop,5,Odd\n", "--format", saved).WantExit(1, "line 3", "--booked Odd")
 	send("Date,Text,Sum\n04/02/2024,Shop,5\n", "--format", saved).WantExit(1, `no column "Amount"`)
+	send(april, "--format", saved, "--save-format", writeFile(t, "march.csv", header)).WantExit(1, "not overwritten")
 	send(april, "--format", writeFile(t, "typo.json", `{"money_ot":"positive"}`)).WantExit(1, "money_ot")
 }
 

@@ -90,6 +90,11 @@ func (f *formatFlags) save(file *statement.File) error {
 	if bank := file.Plan.Table.Bank; bank != "" {
 		return fmt.Errorf("--save-format: %s is %s, which needs no format", file.Path, bank)
 	}
+	if old, err := os.Stat(f.SaveFormat); err == nil && old.Mode().IsRegular() && old.Size() > 0 {
+		if _, err := readFormat(f.SaveFormat); err != nil {
+			return fmt.Errorf("--save-format: %s holds something other than a format, and is not overwritten", f.SaveFormat)
+		}
+	}
 	text, err := json.Marshal(file.Plan.Saved(), json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err

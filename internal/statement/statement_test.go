@@ -313,6 +313,15 @@ func TestAFileLargerThanTheSpoolsMemory(t *testing.T) {
 	wantRefusal(t, content.String()+"a,x,2024-03-14\n", Options{}, "line 20002")
 }
 
+func TestAFieldThatFirstComesLate(t *testing.T) {
+	content := strings.Repeat(`{"name":"a","amount":1,"time":"2024-03-14"}`+"\n", 2000) + `{"name":"a","amount":7,"time":"2024-03-14","status":"failed"}`
+	file, err := checkText(content, Options{})
+	must(t, err)
+	if file.Rows != 2000 || len(file.Skipped) != 1 {
+		t.Errorf("%d rows count, and %v are skipped", file.Rows, file.Skipped)
+	}
+}
+
 func TestCensusPastItsSet(t *testing.T) {
 	const names = 100_000
 	c := newCensus()

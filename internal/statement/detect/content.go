@@ -78,7 +78,10 @@ func (l *layout) inferKind() {
 	shows := func(i int, way words.Direction) bool {
 		return !words.Sections["means of payment"].Within(l.Name(i)) && l.any(i, func(cell string) bool { return words.DirectionOf(cell) == way })
 	}
-	isShort := func(cell string) bool { return len(cell) <= 2 && !hasDigit(cell) }
+	mayBeWays := func(i, longest int) bool { // two words that are not known, beside amounts that need them
+		isWord := func(cell string) bool { return len(cell) <= longest && !hasDigit(cell) && !strings.Contains(cell, " ") }
+		return l.Account != "" && l.all(i, isWord) && len(l.values(i)) == 2 && !words.Sections["column description"].Has(l.Name(i))
+	}
 	unsigned := !l.any(l.At[format.AmountRole], isNegative)
 	for _, test := range []func(int) bool{
 		func(i int) bool { return isKind(i) && (shows(i, words.In) || shows(i, words.Out)) },
@@ -90,7 +93,8 @@ func (l *layout) inferKind() {
 		func(i int) bool { return unsigned && shows(i, words.In) && shows(i, words.Out) },
 		func(i int) bool { return i == l.half && !l.any(i, notation.IsFigure) && l.any(i, isText) },
 		isKind,
-		func(i int) bool { return unsigned && l.Account != "" && l.all(i, isShort) && len(l.values(i)) == 2 },
+		func(i int) bool { return unsigned && mayBeWays(i, 2) },
+		func(i int) bool { return unsigned && l.Name(i) != "" && l.rowsWith() > 2 && mayBeWays(i, 20) },
 	} {
 		if found := l.free(test); len(found) > 0 {
 			l.kind = found[0]

@@ -37,6 +37,9 @@ func Propose(tables []*table.Table, stated format.Format, account string) (*Prop
 	if err := l.Table.Scan(s.add); err != nil {
 		return nil, err
 	}
+	if s.hasNewFields { // the header has them now
+		return Propose(tables, stated, account)
+	}
 	for _, settle := range []func() error{s.settleRows, s.settleDates, s.settleMark, s.settleSigns, s.settleFields, s.settleFees} {
 		if err := settle(); err != nil {
 			return nil, err

@@ -68,8 +68,7 @@ func (l *layout) takeMoney(numbers []int, proven bool) error {
 	}
 	// A card's balance rises with its purchases, which then look like many credits to the left of the debits.
 	mayBeCard := credit < debit && l.rowsWith(credit) > l.rowsWith(debit)
-	negatives, _ := l.share(debit, isNegative)
-	if proven && !mayBeCard || len(numbers) == 2 && len(answers) > 0 && negatives >= l.rowsWith(debit) && !l.any(credit, isNegative) {
+	if proven && !mayBeCard || len(numbers) == 2 && l.isSignedPair(debit, credit) {
 		l.At[format.DebitRole], l.At[format.CreditRole] = debit, credit
 		return nil
 	}
@@ -85,13 +84,26 @@ func (l *layout) isPair(a, b int) bool {
 	return l.rowsWith(a, b) == 0 && l.rowsWith(a) > 0 && l.rowsWith(b) > 0 && (l.rowsWith(a)+l.rowsWith(b))*10 >= l.rowsWith()*9
 }
 
+// isSignedPair reports whether the debits are all negative. A few negative sums among many are a card's repayments, though.
+func (l *layout) isSignedPair(debit, credit int) bool {
+	negatives, _ := l.share(debit, isNegative)
+	thanks := func(r table.Row) bool {
+		return isNegative(r.Cell(debit)) && slices.ContainsFunc(r.Cells, words.Sections["repayment stems"].Within)
+	}
+	return l.isPair(debit, credit) && negatives >= max(l.rowsWith(debit), l.rowsWith(credit)) &&
+		!l.any(credit, isNegative) && !slices.ContainsFunc(l.sample, thanks)
+}
+
 // withoutReferences leaves out columns of bare digits, such as accounts and cheque numbers, beside sums that serve every row.
 func (l *layout) withoutReferences(numbers []int) []int {
 	isBare := func(i int) bool {
 		return l.all(i, func(cell string) bool { return strings.Trim(cell, "0123456789") == "" || !notation.IsFigure(cell) })
 	}
 	sums := slices.DeleteFunc(slices.Clone(numbers), isBare)
-	full := slices.DeleteFunc(slices.Clone(sums), func(i int) bool { return l.rowsWith(i) < l.rowsWith() })
+	full := slices.DeleteFunc(slices.Clone(sums), func(i int) bool {
+		_, filled := l.share(i, hasDigit)
+		return filled < l.rowsWith()
+	})
 	// Bare digits in every row could be the amounts too, unless they are too long or never change.
 	mayBeSums := func(i int) bool {
 		return isBare(i) && l.rowsWith(i) == l.rowsWith() && len(l.values(i)) > 1 && l.all(i, func(cell string) bool { return len(cell) < 8 && cell[0] != '0' })

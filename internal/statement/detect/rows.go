@@ -34,6 +34,7 @@ type survey struct {
 	pendingUntil  int     // the last line of the rows under a heading such as "Pending"; 0 outside them
 	marked        []int   // the lines whose description says that they are pending
 	fields        []field // by column
+	hasNewFields  bool    // some are not in the header yet
 	moneyless     []int
 	undatedSum    error // the first row below a transaction that has a sum, and neither a date nor the words of a summary
 }
@@ -53,6 +54,7 @@ func (s *survey) add(row *table.Row) error {
 	if s.seen == s.Top {
 		return nil
 	}
+	s.hasNewFields = s.hasNewFields || s.Table.JSON && len(row.Cells) > len(s.Header)
 	reason, err := s.skip(row)
 	switch {
 	case err != nil:
@@ -172,7 +174,7 @@ func (s *survey) skipUndated(row *table.Row) (reason string) {
 	hasPayee := slices.ContainsFunc(s.texts, func(i int) bool { return isText(row.Cell(i)) })
 	hasOtherDate := slices.ContainsFunc(row.Cells, notation.IsDate)
 	switch {
-	case s.isBroken(row, isSummary):
+	case s.undatedSum == nil && s.isBroken(row, isSummary):
 		return ""
 	case isSummary && (s.labelIn(row) != noLabel || !hasPayee):
 		return "total or balance"
@@ -185,7 +187,7 @@ func (s *survey) skipUndated(row *table.Row) (reason string) {
 		if slices.Contains(s.CountLines, row.Line) {
 			return ""
 		}
-		s.Undated[row.Line], s.suspects[row.Line] = true, reconcile.Total
+		s.Undated[row.Line], s.suspects[row.Line] = true, reconcile.Undated
 		return ""
 	case s.entries > 0 && s.undatedSum == nil: // it is skipped only if no transaction follows
 		s.undatedSum = s.CellError(row, s.At[format.DateRole], fmt.Errorf("is not a date; if the row is no transaction, pass --skip-lines %d", row.Line))
@@ -251,6 +253,8 @@ func (s *survey) suspect(row *table.Row) {
 // settleRows doubts the rows that may or may not be transactions.
 func (s *survey) settleRows() error {
 	switch {
+	case len(s.moneyless) > reconcile.MaxLines:
+		return table.LineError(s.moneyless[0], "the row has no amount, like %d more; to skip them, name them by skip_rows in a --format file", len(s.moneyless)-1)
 	case len(s.moneyless) > 0:
 		return doubt(table.LineError(s.moneyless[0], "the row has no amount"),
 			answer("such rows moved no money", format.Format{SkipLines: s.moneyless}))

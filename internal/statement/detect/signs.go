@@ -212,11 +212,15 @@ func (s *survey) settleWords() (settled bool, err error) {
 // compareWords checks amounts that have signs of their own against the words beside them.
 func (s *survey) compareWords(column int) (settled bool, err error) {
 	var against *table.Row
+	positiveDebits := 0
 	for word, t := range s.words {
 		way := s.wayOf(word)
 		row := map[words.Direction]*table.Row{words.In: &t.firstNegative, words.Out: &t.first}[way]
 		if row != nil && row.Line > 0 && (against == nil || row.Line < against.Line) {
 			against = row
+		}
+		if way == words.Out {
+			positiveDebits += t.positive
 		}
 		settled = settled || way == words.Out && t.negative > 0 || way == words.In && t.positive > 0
 	}
@@ -225,6 +229,10 @@ func (s *survey) compareWords(column int) (settled bool, err error) {
 			s.MoneyOut = cmp.Or(s.MoneyOut, format.Negative)
 		}
 		return settled, nil
+	}
+	if !settled && positiveDebits > 0 && (s.isCard() || s.thanks()) { // all its words say that this card's purchases are positive
+		s.MoneyOut = format.Positive
+		return true, nil
 	}
 	answers := []format.Answer{moneyOut("negative amounts are money out", format.Negative), moneyOut("positive amounts are money out", format.Positive)}
 	if settled {

@@ -17,7 +17,7 @@ func (s *survey) suspicion() string {
 	isStatement := s.Account != "" && len(s.Described) > 0 && s.Has(format.DateRole) && !s.isRecords()
 	repayments, purchases := words.Sections["repayment stems"].Within, words.Sections["spending stems"].Within
 	notIncome := s.rowsThat(false, func(text string) bool { return !isIncome(text) })
-	bought := s.rowsThat(false, purchases)
+	bought, refunds := s.rowsThat(false, purchases), s.rowsThat(true, isIncome)
 	switch {
 	case t.positive+t.negative == 0, t.out > 0, t.plus == t.positive && t.plus > 0, s.columns[format.FeeRole].negative > 0,
 		s.rowsThat(false, repayments) > 0 && t.negative > 0:
@@ -26,7 +26,7 @@ func (s *survey) suspicion() string {
 		return "only credits are marked"
 	case s.halves > 0 && t.negative == 0 && !proven:
 		return "it has no sign beside column " + s.Describe(s.half)
-	case s.rowsThat(true, repayments) > 0 && (!proven || t.positive > t.negative):
+	case s.thanks() && (!proven || t.positive > t.negative):
 		return "a negative row thanks for a payment, as on a card's statement"
 	case s.isCard() && t.negative < 2*t.positive && (!proven || t.positive > t.negative):
 		return "this seems to be a card's statement"
@@ -34,8 +34,10 @@ func (s *survey) suspicion() string {
 		return ""
 	case t.negative == 0 && !s.any(s.At[format.AmountRole], isNegative) && (s.guessed || isStatement && notIncome > 0):
 		return "no amount has a minus sign"
-	case isStatement && notIncome >= 3*max(t.negative, 1) && t.positive >= 3*t.negative,
-		isStatement && bought > s.rowsThat(true, purchases) && (s.kind != format.None || bought*2 > notIncome+1 || s.rowsThat(true, isIncome) > 0):
+	case !isStatement:
+	case notIncome >= 3*max(t.negative, 1) && t.positive >= 3*t.negative,
+		bought > s.rowsThat(true, purchases) && (s.kind != format.None || bought*2 > notIncome+1 || refunds > 0),
+		refunds == t.negative && refunds > 0 && notIncome > refunds:
 		return "the positive rows look like purchases"
 	}
 	return ""
@@ -48,9 +50,12 @@ func (s *survey) rowsThat(negative bool, test func(text string) bool) int {
 		for _, column := range s.Described {
 			text += " " + r.Cell(column)
 		}
-		return s.isDated(r) && isNonZero(amount) && isNegative(amount) == negative && s.suspects[r.Line] < reconcile.Total && test(text)
+		return s.isDated(r) && isNonZero(amount) && isNegative(amount) == negative && s.suspects[r.Line] < reconcile.Undated && test(text)
 	})
 }
+
+// thanks reports whether a negative row thanks for a payment, as a card's statement does.
+func (s *survey) thanks() bool { return s.rowsThat(true, words.Sections["repayment stems"].Within) > 0 }
 
 func (l *layout) isCard() bool {
 	return slices.ContainsFunc(l.Header, words.Sections["card stems"].Within) ||
@@ -60,7 +65,7 @@ func (l *layout) isCard() bool {
 // repairs lists the readings to try if the running balance refutes the plan.
 func (s *survey) repairs() (plans []*format.Plan) {
 	t := &s.columns[format.AmountRole]
-	thanks := s.rowsThat(true, words.Sections["repayment stems"].Within) > 0
+	thanks := s.thanks()
 	mayBeOwed := s.isCard() || s.Columns.Has(format.DebitRole) || thanks
 	isOpen := s.Balance == "" && s.Has(format.BalanceRole)
 	try := func(applies bool, change func(*format.Plan)) {

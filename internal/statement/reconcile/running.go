@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"bankbalance/internal/ledger"
@@ -171,8 +170,8 @@ func (r *Result) chainsInSomeOrder() bool {
 		if !e.HasBalance || len(open) > mostOpen {
 			return false
 		}
-		for count, balance := range map[int]ledger.Amount{1: e.Balance, -1: minus(e.Balance, e.Amount)} {
-			key := fmt.Sprintf("%s %s", balance, e.Account)
+		for i, balance := range [...]ledger.Amount{e.Balance, minus(e.Balance, e.Amount)} {
+			key, count := balance.String()+" "+string(e.Account), 1-2*i
 			open[key] = end{string(e.Account), balance, e.Time, open[key].count + count}
 			if open[key].count == 0 {
 				delete(open, key)

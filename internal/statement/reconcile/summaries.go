@@ -16,6 +16,7 @@ type Suspect uint8
 const (
 	AtFoot     Suspect = iota + 1 // only its place: a doubt, or it counts
 	MaybeTotal                    // a word that a payment may have too: dropped, or it counts
+	Undated                       // it has a sum and no date: dropped, or a doubt
 	Total                         // dropped, or a doubt
 	Balance                       // dropped, or a doubt
 )
@@ -40,6 +41,7 @@ func (s *sums) net() ledger.Amount { return s.in.Add(s.out) }
 // addends is how many entries add up to a, be it all, or those in, or those out; 0 if none of these do.
 func (s *sums) addends(a ledger.Amount) int {
 	switch {
+	case a.Sign() == 0:
 	case a.Cmp(s.net()) == 0:
 		return s.count
 	case a.Cmp(s.in) == 0:
@@ -63,6 +65,9 @@ type summary struct {
 // dropSummaries takes out the suspects that are proven, and adds the balances among them to the claims.
 func (r *Result) dropSummaries(claims *Claims) error {
 	summaries, all := gather(r.Entries, claims.Suspects)
+	if len(summaries) == 0 {
+		return nil
+	}
 	var unproven []int
 	dropped := map[int]bool{}
 	for i, s := range summaries {
@@ -72,6 +77,12 @@ func (r *Result) dropSummaries(claims *Claims) error {
 			unproven = append(unproven, s.line)
 		} else if reason != "" {
 			r.Dropped, dropped[s.line] = append(r.Dropped, format.Skipped{Line: s.line, Reason: reason}), true
+		}
+	}
+	if last := summaries[len(summaries)-1]; len(unproven) == 1 && unproven[0] == last.line && last.Suspect == AtFoot && last.amount.Cmp(last.above.net()) == 0 {
+		for e := range r.Entries { // if that is a closing balance, the first row is the opening one
+			unproven = append(unproven, e.Line)
+			break
 		}
 	}
 	if len(unproven) > 0 {
@@ -95,11 +106,17 @@ func (r *Result) dropSummaries(claims *Claims) error {
 // MaxBalances bounds Claims.Balances, each of which is compared with each.
 const MaxBalances = 200
 
+// MaxLines bounds the lines that advice lists.
+const MaxLines = 500
+
 // LinesInDoubt asks whether rows are transactions, or the other thing that they may be.
 func LinesInDoubt(lines []int, other string) error {
 	reason, which := fmt.Sprintf("the row may be %s, or a transaction, and no sums show which", other), fmt.Sprint("line ", lines[0])
 	if len(lines) > 1 {
 		reason, which = reason+fmt.Sprintf("; so may %d more, and each line can go under either flag", len(lines)-1), "each"
+	}
+	if len(lines) > MaxLines {
+		return table.LineError(lines[0], "%s; to skip that many, name them by skip_rows in a --format file", reason)
 	}
 	answers := []format.Answer{
 		{If: which + " is " + other, Format: format.Format{SkipLines: lines}},
@@ -160,6 +177,8 @@ func (s *summary) movesBalance() bool {
 // judge says why a suspect is dropped, if it is.
 func (s *summary) judge(all sums, nearby []*summary, stated []ledger.Amount) (reason string, inDoubt bool) {
 	switch {
+	case s.Suspect == Undated:
+		return "total", !s.isSum() || s.movesBalance()
 	case s.movesBalance():
 		return "", false
 	case s.Suspect == AtFoot:
@@ -167,7 +186,7 @@ func (s *summary) judge(all sums, nearby []*summary, stated []ledger.Amount) (re
 		return "", s.addends > 2 || slices.ContainsFunc(nearby, isOtherTurnover)
 	case s.Suspect == Balance:
 		return "balance", !s.isBalance(all, nearby, stated)
-	case s.isSum():
+	case s.isSum() || s.Suspect == Total && s.amount.Sign() == 0:
 		return "total", false
 	}
 	sumsUpOne := s.addends == 1 && s.above.count == all.count-1

@@ -10,7 +10,8 @@ import (
 	"encoding/json/jsontext"
 )
 
-// openJSON reads objects, one after another or in arrays, as rows. The first row holds every field's name.
+// openJSON reads objects, one after another or in arrays, as rows. The first row holds the names of the fields
+// that any scan has met so far: at first, those of the objects at the top.
 func openJSON(text File) (*Table, error) {
 	header := Row{Line: 1}
 	columns := map[string]int{}
@@ -30,7 +31,17 @@ func openJSON(text File) (*Table, error) {
 		}
 		return newJSONReader(text.open(), column).scan(visit)
 	}
-	err := scan(func(*Row) error { return nil })
+	rows, errEnough := 0, errors.New("enough rows were read")
+	err := scan(func(*Row) error {
+		rows++
+		if rows > 1000 {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
 	if err == nil && header.Filled() == 0 {
 		err = errors.New("the file holds no transactions")
 	}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,11 +118,21 @@ func TestTheCommandsOfTheReadme(t *testing.T) {
 			t.Errorf("the Makefile has no target %s", target)
 		}
 	}
+	runConsoleBlock(t, readme)
+}
+
+func TestTheExampleOfTheCommandsPage(t *testing.T) {
+	t.Parallel()
+	runConsoleBlock(t, readDoc(t, "docs/commands.md"))
+}
+
+// runConsoleBlock runs a page's first example, and compares what it prints.
+func runConsoleBlock(t *testing.T, page string) {
 	broker, _ := testkit.FakeBroker(t) // of its own, since the commands use the default topics
 	listen, dir := testkit.FreeAddr(t), t.TempDir()
 	env := append(os.Environ(), "BALANCER_BOOTSTRAP_SERVER="+broker.Addr, "PRODUCER_BOOTSTRAP_SERVER="+broker.Addr, "BALANCER_LISTEN="+listen,
 		"PATH="+filepath.Dir(testkit.Binary(t, "balancer"))+":"+filepath.Dir(testkit.Binary(t, "producer"))+":"+os.Getenv("PATH"))
-	for _, step := range strings.Split(consoleBlock.FindStringSubmatch(readme)[1], "\n$ ") {
+	for _, step := range strings.Split(consoleBlock.FindStringSubmatch(page)[1], "\n$ ") {
 		line, want, _ := strings.Cut(strings.TrimSpace(step), "\n")
 		if path, ok := strings.CutPrefix(line, "curl localhost:8080"); ok {
 			testkit.Eventually(t, func() error {
@@ -132,7 +143,7 @@ func TestTheCommandsOfTheReadme(t *testing.T) {
 			})
 			continue
 		}
-		script, background := strings.CutSuffix(line, " &")
+		script, background := strings.CutSuffix(strings.ReplaceAll(line, "localhost:8080", listen), " &")
 		if background {
 			script = "exec " + script
 		}
@@ -142,6 +153,13 @@ func TestTheCommandsOfTheReadme(t *testing.T) {
 			if p.WantExit(0); want != "" && strings.TrimSpace(p.Stdout()) != want {
 				t.Fatalf("%s printed %q, want %q", line, p.Stdout(), want)
 			}
+		} else if strings.HasPrefix(line, "balancer") {
+			testkit.Eventually(t, func() error {
+				if status, _, err := testkit.Get("http://" + listen + "/readyz"); status != http.StatusOK {
+					return fmt.Errorf("the balancer is not ready: %d, %w", status, err)
+				}
+				return nil
+			})
 		}
 	}
 }

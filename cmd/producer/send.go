@@ -26,10 +26,13 @@ type sendCommand struct {
 	Source       string      `placeholder:"NAME" help:"Goes into the ids. Give each delivery its own, if deliveries never overlap."`
 	Opening      bool        `help:"Also send the oldest statement's opening balance. An account takes only one."`
 	Balancer     string      `placeholder:"URL" help:"Wait until this balancer has counted the rows, and compare the account with the closing balance."`
+	Wait         string      `placeholder:"URL" help:"Print each record's outcome, as this balancer gives it. The exit code is 5 if one did not count."`
 	DryRun       bool        `help:"Print each value instead of sending it. Needs no broker."`
 	Raw          bool        `help:"Send lines as they are, unchecked, as Kafka's console producer does."`
 	KeySeparator string      `placeholder:"TEXT" help:"With --raw: what ends each line's key. Without it, records have no key."`
 	Doubts       formatFlags `embed:"" group:"To settle a doubt"`
+
+	waiting *waitingSink // with --wait
 }
 
 func (*sendCommand) Help() string {
@@ -44,6 +47,7 @@ Examples:
   producer send --account main --opening --balancer localhost:8080 march.ofx
   producer send --source 2024-03-14 batch.csv
   echo '{"name":"kakao","amount":42}' | producer send
+  producer send --wait localhost:8080 transfers.csv
   producer send --raw --key-separator : --topic words < words.txt`
 }
 
@@ -66,6 +70,8 @@ func (c *sendCommand) Validate() error {
 		return errors.New("--save-format, --skip-lines and --count-lines are about one file: send it by itself")
 	case c.DryRun && c.Balancer != "":
 		return errors.New("--dry-run sends nothing, so --balancer has nothing to wait for")
+	case c.Wait != "" && (c.Raw || c.DryRun || c.Balancer != ""):
+		return errors.New("--wait does not go with --raw, --dry-run or --balancer")
 	case c.Doubts.MoneyIn == format.Words:
 		return errors.New("--money-in is negative or positive")
 	case len(c.Account) > ledger.MaxNameBytes:
@@ -77,6 +83,13 @@ func (c *sendCommand) Validate() error {
 }
 
 func (c *sendCommand) Run(ctx context.Context) error {
+	if c.Wait != "" {
+		return c.sendAndWait(ctx)
+	}
+	return c.send(ctx)
+}
+
+func (c *sendCommand) send(ctx context.Context) error {
 	if c.Raw || c.readsStandardInput() {
 		return c.sendLines(ctx)
 	}
@@ -87,6 +100,13 @@ func (c *sendCommand) Run(ctx context.Context) error {
 		return unsent(ctx, err)
 	}
 	defer files.Close()
+	if files.HasCommands() {
+		if c.Source != "" || c.Opening || c.Balancer != "" || c.Doubts.given() {
+			return unsent(ctx, errors.New("a batch of commands is read as it stands: it takes --wait, but no --source, --opening, --balancer or flag that settles a doubt"))
+		}
+		_, err := c.sendFiles(ctx, nil, files)
+		return err
+	}
 	if err := c.Doubts.save(files[0]); err != nil {
 		return unsent(ctx, err)
 	}
@@ -107,7 +127,7 @@ func (c *sendCommand) check(ctx context.Context) (statement.Files, error) {
 func (c *sendCommand) sendAndWatch(ctx context.Context, files statement.Files) (err error) {
 	w := &watch{}
 	if c.Balancer != "" {
-		w, err = c.startWatch(ctx, files)
+		w, err = c.startWatch(ctx, c.Balancer, files)
 		if err != nil {
 			return unsent(ctx, fmt.Errorf("--balancer: %w", err))
 		}
@@ -163,7 +183,9 @@ func (c *sendCommand) sendFiles(ctx context.Context, first []ledger.Transaction,
 		return 0, err
 	}
 	for _, file := range files {
-		writeSummary(os.Stderr, &file.Summary, c.Source, c.Opening)
+		if file.Commands == nil {
+			writeSummary(os.Stderr, &file.Summary, c.Source, c.Opening)
+		}
 	}
 	c.report(sent, start)
 	return sent, nil

@@ -23,6 +23,10 @@ func (c *sendCommand) open(ctx context.Context) (sink, error) {
 		return &printer{out: bufio.NewWriterSize(os.Stdout, 64<<10), escape: cli.IsTerminal(os.Stdout)}, nil
 	}
 	producer, err := c.To.open(ctx)
+	if c.waiting != nil {
+		c.waiting.sink = topicSink{producer}
+		return c.waiting, err
+	}
 	return topicSink{producer}, err
 }
 

@@ -42,8 +42,8 @@ type outcome struct {
 var errTooMany = errors.New("too many accounts")
 
 // startWatch fails, before anything is sent, unless the balancer counts the topic.
-func (c *sendCommand) startWatch(ctx context.Context, files statement.Files) (*watch, error) {
-	w := &watch{api: newBalancerAPI(c.Balancer), topic: c.To.Topic, accounts: map[string]bool{}}
+func (c *sendCommand) startWatch(ctx context.Context, address string, files statement.Files) (*watch, error) {
+	w := &watch{api: newBalancerAPI(address), topic: c.To.Topic, accounts: map[string]bool{}}
 	var status jobStatus
 	switch _, err := w.api.get(ctx, "/v1/status", &status); {
 	case err != nil:

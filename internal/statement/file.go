@@ -19,6 +19,9 @@ import (
 // A File holds the transactions of a file that has passed every check.
 type File struct {
 	Summary
+	// Commands are the rows of a batch of commands. Its Summary then has only Path and Rows.
+	Commands []ledger.Transaction
+
 	source       string
 	spool        spool
 	entries      reconcile.Entries
@@ -177,6 +180,9 @@ func (f *File) checkIDs(vouched bool) error {
 
 // Each calls visit with every transaction in the file's order. A transaction is valid until visit returns.
 func (f *File) Each(visit func(*ledger.Transaction) error) error {
+	if f.Commands != nil {
+		return f.eachCommand(visit)
+	}
 	t, layout, n := ledger.Transaction{Currency: f.CurrencyCode}, f.Plan.Layout(), 0
 	for e := range f.entries {
 		t.Account, t.Amount, t.Time, t.ID = e.Account, e.Amount, e.Time, f.appendID(t.ID[:0], e, n)

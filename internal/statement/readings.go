@@ -78,6 +78,13 @@ func check(content *io.SectionReader, options Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	commands, err := readCommands(tables, options.Account)
+	switch {
+	case err != nil:
+		return nil, err
+	case commands != nil:
+		return &File{Summary: Summary{Rows: len(commands)}, Commands: commands}, nil
+	}
 	return (&source{Options: options, tables: tables}).settle(stated)
 }
 

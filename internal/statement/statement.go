@@ -54,6 +54,13 @@ func Check(ctx context.Context, paths []string, options Options) (Files, error) 
 	if err != nil {
 		return nil, err
 	}
+	if files.HasCommands() {
+		if len(files) == 1 {
+			return files, nil
+		}
+		files.Close()
+		return nil, errors.New("send a batch of commands by itself")
+	}
 	if clash := files.compare(); clash != nil {
 		files.Close()
 		return nil, clash.advise(func(remedy format.Format) bool {

@@ -356,7 +356,7 @@ func FuzzFile(f *testing.F) {
 			rest = rest.Add(read.Amount.Neg())
 			return err
 		}))
-		if rest.Sign() != 0 {
+		if rest.Sign() != 0 && file.Commands == nil { // commands have no sums
 			t.Errorf("the summary is off by %s", rest)
 		}
 	})

@@ -39,8 +39,6 @@ func (l *layout) checkRecords() error {
 	}
 	switch isLetter := count(l.Header, isWrapping) == len(l.Header) && has("value") || has("reason") && has("partition") && has("offset"); {
 	case !l.Table.JSON:
-	case has("command"):
-		return errors.New(`a record with a "command" is a request, and no plain transaction; send the file as it is: producer send < FILE`)
 	case isLetter && !has("amount") && !l.Columns.HasMoney():
 		return errors.New(`these look like dead letters, whose "value" is a refused record; correct each into one with ` +
 			`a name and an amount or, if the values are amounts, pass --columns amount=value`)

@@ -29,7 +29,7 @@ type options struct {
 }
 
 func parseFlags() (o options) {
-	flag.StringVar(&o.only, "only", "journal,floors,formats,jobs,wide,big,tools", "workloads and sets of them, separated by commas")
+	flag.StringVar(&o.only, "only", "journal,floors,formats,transfers,jobs,wide,big,tools", "workloads and sets of them, separated by commas")
 	flag.BoolVar(&o.list, "list", false, "list the workloads and their sets")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each workload, of which the table has the median")
 	flag.IntVar(&o.peerRuns, "peer-runs", 0, "runs of the peer, if fewer than -runs")

@@ -45,15 +45,15 @@ linters:
           deny:
             - { pkg: github.com/dgraph-io/badger, desc: only internal/store knows Badger }
         franz-go:
-          files: ["$all", "!$test", "!**/internal/testkit/**", "!**/internal/demo/**", "!**/bench/**", "!**/internal/kafka/**"]
+          files: ["$all", "!$test", "!**/internal/testkit/**", "!**/internal/demo/**", "!**/bench/**", "!**/internal/kafka/*.go", "!**/internal/kafka/read/*.go"]
           deny:
             - { pkg: github.com/twmb/franz-go, desc: "it serves only the demo's broker, tests and bench" }
         kmsg:
-          files: ["**/internal/kafka/**", "!$test"]
+          files: ["**/internal/kafka/*.go", "**/internal/kafka/read/*.go", "!$test"]
           list-mode: lax
           allow: [github.com/twmb/franz-go/pkg/kmsg]
           deny:
-            - { pkg: github.com/twmb/franz-go, desc: "the client is sarama; kmsg only encodes what sarama cannot send or bound" }
+            - { pkg: github.com/twmb/franz-go, desc: "the client is sarama; kmsg encodes only Fetch, ListOffsets and OffsetForLeaderEpoch, which sarama cannot bound or send with epochs" }
         testkit:
           files: ["$all", "!$test", "!**/bench/**"]
           deny:

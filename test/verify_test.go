@@ -261,9 +261,11 @@ func TestVerifyRefusesWhatIsNoStartedBalanceJob(t *testing.T) {
 
 // onFetchOf returns a proxy that calls act before it passes each fetch of the topic.
 func (j *job) onFetchOf(topic string, act func()) *testkit.Proxy {
-	proxy := j.Proxy()
+	topics, err := j.Admin.ListTopics(j.Context(), topic)
+	testkit.Must(j.t, err)
+	proxy, id := j.Proxy(), topics[topic].ID
 	proxy.Set(func(m testkit.Message) testkit.Verdict {
-		if m.Key == kmsg.Fetch && !m.Reply && bytes.Contains(m.Bytes, []byte(topic)) {
+		if m.Key == kmsg.Fetch && !m.Reply && bytes.Contains(m.Bytes, id[:]) {
 			act()
 		}
 		return testkit.Pass

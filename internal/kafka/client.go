@@ -72,11 +72,26 @@ func (c *Client) At(addr string, call func(*sarama.Broker) error) error {
 	})
 }
 
-// Request sends req once to the broker at addr, as soon as quotas allow. Its version is lowered to the broker's, but not below oldest.
+// Produce sends records once to the broker at addr, as soon as quotas allow.
+func (c *Client) Produce(addr string, req *sarama.ProduceRequest) (res *sarama.ProduceResponse, err error) {
+	c.Sleep(time.Until(c.WritesThrottledUntil()))
+	err = c.onLine(lineKey{addr: addr, writing: true}, func(conn *connection) error {
+		res, err = conn.broker.Produce(req)
+		conn.lastUsed = time.Now()
+		return err
+	})
+	if err == nil {
+		c.throttles.note(addr, kmsg.Produce, res.ThrottleTime)
+	}
+	return res, err
+}
+
+// Request is for a reader's requests that sarama cannot make: see connection. It sends req once to the broker at addr,
+// as soon as quotas allow. Its version is lowered to the broker's, but not below oldest.
 func (c *Client) Request(addr string, req kmsg.Request, oldest int16) (res kmsg.Response, err error) {
 	kind := kmsg.Key(req.Key())
-	c.Sleep(time.Until(c.ThrottledUntil(kind)))
-	err = c.onLine(lineKey{addr, kind == kmsg.Produce}, func(conn *connection) error {
+	c.Sleep(time.Until(c.throttles.end(kind)))
+	err = c.onLine(lineKey{addr: addr}, func(conn *connection) error {
 		res, err = conn.roundTrip(req, oldest, c.config.id(), c.Timeout)
 		if c.config.login == nil { // only sarama renews a login, so with one the pings must go on
 			conn.lastUsed = time.Now()
@@ -84,7 +99,8 @@ func (c *Client) Request(addr string, req kmsg.Request, oldest int16) (res kmsg.
 		return err
 	})
 	if err == nil {
-		c.throttles.note(addr, res)
+		millis, _ := res.(kmsg.ThrottleResponse).Throttle()
+		c.throttles.note(addr, kind, time.Duration(millis)*time.Millisecond)
 	}
 	return res, err
 }

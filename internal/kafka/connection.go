@@ -17,8 +17,9 @@ import (
 
 // A connection is one socket to a broker, for one caller at a time.
 //
-// sarama logs in on it, and makes most requests. Those that carry records or leader epochs go through roundTrip:
-// sarama cannot send a reader's epochs, unpacks a whole answer at once, and fails all of it for one corrupt batch.
+// sarama logs in on it and makes all requests, but for three of a reader's, which go through roundTrip. It has no
+// OffsetForLeaderEpoch, and its ListOffsets cannot name the leader's epoch. Its Fetch cannot name a topic's id,
+// unpacks a whole answer at once, and fails all of it for one corrupt batch.
 type connection struct {
 	broker      *sarama.Broker
 	socket      net.Conn
@@ -99,7 +100,7 @@ func (c *connection) ping() error {
 	return nil
 }
 
-// roundTrip sends req in its version, which must not be a flexible one, or in a lower one down to oldest.
+// roundTrip sends req in its version, or in a lower one down to oldest.
 func (c *connection) roundTrip(req kmsg.Request, oldest int16, clientID string, timeout time.Duration) (kmsg.Response, error) {
 	if c.versions == nil {
 		if err := c.ping(); err != nil {
@@ -127,6 +128,12 @@ func (c *connection) roundTrip(req kmsg.Request, oldest int16, clientID string, 
 	body := make([]byte, size-4)
 	if _, err := io.ReadFull(c.socket, body); err != nil {
 		return nil, err
+	}
+	if req.IsFlexible() { // the header goes on with tagged fields, of which Kafka defines none
+		if len(body) == 0 || body[0] != 0 {
+			return nil, errors.New("an answer has a header that is not known")
+		}
+		body = body[1:]
 	}
 	res := req.ResponseKind()
 	return res, res.ReadFrom(body)

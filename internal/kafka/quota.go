@@ -16,15 +16,14 @@ type throttles struct {
 	warnedAt time.Time
 }
 
-func (t *throttles) note(addr string, res kmsg.Response) {
+func (t *throttles) note(addr string, kind kmsg.Key, wait time.Duration) {
 	const warnEvery = time.Minute
-	millis, _ := res.(kmsg.ThrottleResponse).Throttle()
-	if millis <= 0 {
+	if wait <= 0 {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kind, now, wait := kmsg.Key(res.Key()), time.Now(), time.Duration(millis)*time.Millisecond
+	now := time.Now()
 	if longer := min(wait, now.Add(wait).Sub(t.until[kind])); longer > 0 {
 		t.until[kind], t.total = now.Add(wait), t.total+longer
 	}
@@ -34,12 +33,14 @@ func (t *throttles) note(addr string, res kmsg.Response) {
 	}
 }
 
-// ThrottledUntil is when the next request of that kind may be sent.
-func (c *Client) ThrottledUntil(kind kmsg.Key) time.Time {
-	c.throttles.mu.Lock()
-	defer c.throttles.mu.Unlock()
-	return c.throttles.until[kind]
+func (t *throttles) end(kind kmsg.Key) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.until[kind]
 }
+
+// WritesThrottledUntil is when records may next be sent.
+func (c *Client) WritesThrottledUntil() time.Time { return c.throttles.end(kmsg.Produce) }
 
 // Throttled is how long brokers have told this Client and its forks to wait, in all.
 func (c *Client) Throttled() time.Duration {

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"bytes"
-	"hash/crc32"
 )
 
 const (
@@ -10,12 +9,7 @@ const (
 	MaxRecordBytes = 32 << 20
 	// BatchOverhead is the size of a batch without its records.
 	BatchOverhead = 61
-	// BatchChecksumEnd is where a batch's checksum ends. It covers all that follows.
-	BatchChecksumEnd = 21
 )
-
-// BatchChecksum is the table for a batch's checksum.
-var BatchChecksum = crc32.MakeTable(crc32.Castagnoli)
 
 // NoTimestamp is the timestamp of a record that has none.
 const NoTimestamp = -1

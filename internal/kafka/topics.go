@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +23,13 @@ type Topic struct {
 
 // UnknownID is the ID of every topic of a cluster that has no topic ids, or none yet.
 var UnknownID = sarama.Uuid{}.String()
+
+// IDBytes is a topic's ID as requests carry it.
+func IDBytes(id string) (raw [16]byte) {
+	decoded, _ := base64.RawURLEncoding.DecodeString(id) // a wrong one is no topic's
+	copy(raw[:], decoded)
+	return raw
+}
 
 // SameID reports whether two ids may be those of one topic. An empty id, that of no topic, is the same only as itself.
 func SameID(a, b string) bool {

@@ -33,11 +33,10 @@ type cluster struct {
 	// joinsSince is when the first join came that no answer has followed, and lastJoin when the last one came.
 	joinsSince, lastJoin time.Time
 	compactedBelow       map[place]int64
-	compactedNames       map[[16]byte]string // by topic id
 }
 
 func newCluster(fetchBytes int32) (*cluster, error) {
-	c := &cluster{fetchBytes: fetchBytes, idle: map[int32][]net.Conn{}, compactedBelow: map[place]int64{}, compactedNames: map[[16]byte]string{}}
+	c := &cluster{fetchBytes: fetchBytes, idle: map[int32][]net.Conn{}, compactedBelow: map[place]int64{}}
 	c.coordinator = coordinator{cluster: c, transactions: map[string]*transaction{}}
 	var err error
 	c.fake, err = kfake.NewCluster(kfake.Ports(9001, 9002, 9003), kfake.ListenFn(c.network.Listen), kfake.GroupMinSessionTimeout(0))
@@ -104,8 +103,13 @@ func (c *cluster) join(node int32, request *kmsg.JoinGroupRequest) kmsg.Response
 	return answer
 }
 
+// fetch also gives the topics their names, for the faults to go by: a fetch carries only their ids.
 func (c *cluster) fetch(node int32, request *kmsg.FetchRequest) kmsg.Response {
-	for _, topic := range request.Topics {
+	names := map[[16]byte]string{}
+	for t, topic := range request.Topics {
+		if info := c.fake.TopicIDInfo(topic.TopicID); info != nil {
+			names[topic.TopicID], request.Topics[t].Topic = info.Topic, info.Topic
+		}
 		for i := range topic.Partitions {
 			topic.Partitions[i].PartitionMaxBytes = min(topic.Partitions[i].PartitionMaxBytes, c.fetchBytes)
 		}
@@ -118,8 +122,9 @@ func (c *cluster) fetch(node int32, request *kmsg.FetchRequest) kmsg.Response {
 	// would hide that producer's later commits. Kafka forgets the two together.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, topic := range answer.Topics {
-		name := cmp.Or(topic.Topic, c.compactedNames[topic.TopicID])
+	for t, topic := range answer.Topics {
+		name := cmp.Or(topic.Topic, names[topic.TopicID])
+		answer.Topics[t].Topic = name
 		for i := range topic.Partitions {
 			p := &topic.Partitions[i]
 			p.AbortedTransactions = slices.DeleteFunc(p.AbortedTransactions, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
@@ -139,7 +144,6 @@ func (c *cluster) compact(topics ...string) {
 		if topic == nil || topic.Configs["cleanup.policy"] == nil || *topic.Configs["cleanup.policy"] != "compact" {
 			continue
 		}
-		c.compactedNames[topic.TopicID] = name
 		for _, p := range c.fake.PartitionInfos(name) {
 			c.compactedBelow[place{name, p.Partition}] = p.HighWatermark
 		}

@@ -67,7 +67,8 @@ func Throttling(wait time.Duration) Rule {
 func Corrupting(partition int32) Rule {
 	return func(m Message) Verdict {
 		res := kmsg.FetchResponse{Version: m.Version}
-		if m.Key != kmsg.Fetch || !m.Reply || res.IsFlexible() || res.ReadFrom(m.Bytes[8:]) != nil {
+		const header = 9 // of the versions since 12
+		if m.Key != kmsg.Fetch || !m.Reply || res.ReadFrom(m.Bytes[header:]) != nil {
 			return Pass
 		}
 		const inFirstBatch = 30

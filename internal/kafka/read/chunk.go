@@ -58,6 +58,11 @@ func (c *Chunk) emptied() Chunk {
 // The bits of a batch's attributes.
 const codecBits, appendTimeBit, transactionalBit, controlBit = 0x07, 0x08, 0x10, 0x20
 
+// A batch's checksum covers all that follows it.
+const checksumEnd = 21
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // A block is what is left of one partition's part of a fetch. It does no I/O.
 type block struct {
 	chunk       Chunk
@@ -113,7 +118,7 @@ func (b *block) takeBatch() error {
 	switch err := batch.ReadFrom(raw); {
 	case err != nil || batch.Magic != 2:
 		return errors.New("its header is damaged, or in the format of Kafka 0.10")
-	case uint32(batch.CRC) != crc32.Checksum(raw[kafka.BatchChecksumEnd:], kafka.BatchChecksum):
+	case uint32(batch.CRC) != crc32.Checksum(raw[checksumEnd:], castagnoli):
 		return errors.New("its checksum does not match")
 	// The checksum does not cover the offset, which must lie below the next batch's and below the end.
 	case lastOffset(&batch) >= b.chunk.HighWatermark, len(b.rest) >= 8 && lastOffset(&batch) >= int64(binary.BigEndian.Uint64(b.rest)):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -44,6 +45,7 @@ type fetcher struct {
 // A part is one partition of a fetch.
 type part struct {
 	cursor  *cursor
+	topicID string
 	at      Chunk
 	leader  kafka.Leader
 	checked bool
@@ -83,7 +85,7 @@ func (r *Reader) startFetches() {
 			continue
 		}
 		if f := r.freeFetcher(c.leader.Addr); f != nil {
-			f.parts[p] = &part{cursor: c, at: c.at, leader: c.leader, checked: c.checked, failing: !c.failingSince.IsZero()}
+			f.parts[p] = &part{cursor: c, topicID: c.topic.ID, at: c.at, leader: c.leader, checked: c.checked, failing: !c.failingSince.IsZero()}
 			c.busy, starting[f] = true, true
 		}
 	}
@@ -196,9 +198,10 @@ func (f *fetcher) byTopic(wanted func(*part) bool) map[string][]*part {
 	return topics
 }
 
+// request names topics by their ids, so that it never reads one that has taken the name of a deleted one.
 func (f *fetcher) request() *kmsg.FetchRequest {
 	req := &kmsg.FetchRequest{
-		Version: 11, ReplicaID: -1, IsolationLevel: int8(sarama.ReadCommitted), SessionEpoch: -1,
+		Version: 13, ReplicaID: -1, IsolationLevel: int8(sarama.ReadCommitted), SessionEpoch: -1,
 		MinBytes: 1, MaxBytes: int32(f.reader.aheadBytes / 2), MaxWaitMillis: int32(f.wait.Milliseconds()),
 	}
 	var behind int32
@@ -211,7 +214,10 @@ func (f *fetcher) request() *kmsg.FetchRequest {
 		}
 	}
 	for topic, parts := range f.byTopic(func(p *part) bool { return p.checked }) {
-		asked := kmsg.FetchRequestTopic{Topic: topic}
+		asked := kmsg.FetchRequestTopic{Topic: topic, TopicID: kafka.IDBytes(parts[0].topicID)}
+		if parts[0].topicID == kafka.UnknownID {
+			req.Version = 12 // the last that goes by name
+		}
 		for _, p := range parts {
 			asked.Partitions = append(asked.Partitions, kmsg.FetchRequestTopicPartition{
 				Partition: p.at.Partition.Index, CurrentLeaderEpoch: p.leader.Epoch.Number(), FetchOffset: p.at.Next,
@@ -232,13 +238,18 @@ func shuffle[T any](list []T) {
 
 func (f *fetcher) fetch() error {
 	const readCommittedSince = 4
-	answer, err := f.client.Request(f.addr, f.request(), readCommittedSince)
+	req := f.request()
+	answer, err := f.client.Request(f.addr, req, readCommittedSince)
 	if err != nil {
 		return err
 	}
 	res := answer.(*kmsg.FetchResponse)
 	owed := res.ThrottleMillis == 0 // the next partition that goes on must get a batch
 	for _, topic := range res.Topics {
+		sameID := func(asked kmsg.FetchRequestTopic) bool { return asked.TopicID == topic.TopicID }
+		if i := slices.IndexFunc(req.Topics, sameID); i >= 0 && topic.Topic == "" {
+			topic.Topic = req.Topics[i].Topic
+		}
 		for i := range topic.Partitions {
 			fetched := &topic.Partitions[i]
 			p := f.parts[kafka.Partition{Topic: topic.Topic, Index: fetched.Partition}]

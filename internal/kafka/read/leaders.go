@@ -12,7 +12,7 @@ import (
 )
 
 // findLeaders gives a leader to each cursor that has none, until the Reader ends.
-// It also confirms the topics' ids, since fetches go by name.
+// It also confirms the topics' ids, since older brokers take only names.
 func (r *Reader) findLeaders() {
 	const freshFor = time.Second
 	var (

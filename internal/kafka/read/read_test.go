@@ -106,7 +106,7 @@ func TestEmptyBatchesArePassedAndCutOnesAreNot(t *testing.T) {
 		cluster.KeepControl()
 		fetch := req.(*kmsg.FetchRequest)
 		res := fetch.ResponseKind().(*kmsg.FetchResponse)
-		res.Topics = []kmsg.FetchResponseTopic{{Topic: topic.Name, Partitions: []kmsg.FetchResponseTopicPartition{{
+		res.Topics = []kmsg.FetchResponseTopic{{TopicID: fetch.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{{
 			HighWatermark: end, LastStableOffset: end, RecordBatches: answers[fetch.Topics[0].Partitions[0].FetchOffset],
 		}}}}
 		return res, nil, true

@@ -155,7 +155,7 @@ func TestAPartitionThatTheBrokerCannotReadKeepsItsTrueEnd(t *testing.T) {
 	if stuck := until(t, reader, func(c *Chunk) bool { return c.Stuck != nil }); stuck.HighWatermark != 2 {
 		t.Errorf("got %+v", stuck)
 	}
-	if err := Each(reader.quick, Options{}, []Span{{Topic: topic, To: 2}}, nil); !errors.Is(err, ErrCorrupt) {
+	if err := Each(reader.quick, Options{}, []Span{{Topic: topic, To: 2}}, func(*Chunk) error { return nil }); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("a tool gets %v", err)
 	}
 }
@@ -238,5 +238,27 @@ func TestNothingOfARemovedPartitionIsTaken(t *testing.T) {
 	sendTo(b, name, 0, "b")
 	if chunks, err := reader.Take(); len(chunks) > 0 || err != nil {
 		t.Errorf("got %+v, %v", chunks, err)
+	}
+}
+
+func TestATopicThatTookADeletedOnesNameIsNotRead(t *testing.T) {
+	b := testkit.NewBroker(t)
+	name := b.Topic(1)
+	reader, topic := open(t, b.Addr, name, Options{})
+	reader.Add(topic, 0, 0, kafka.UnknownEpoch)
+	reader.Pause(topic.Partition(0), true)
+	time.Sleep(100 * time.Millisecond) // it confirms the topic's id, and then sees nothing of the deletion
+	b.DeleteTopics(name)
+	b.CreateTopic(name, 1)
+	sendTo(b, name, 0, "new")
+	reader.Pause(topic.Partition(0), false)
+	for {
+		chunks, err := reader.Poll()
+		if errors.Is(err, ErrTopicReplaced) {
+			return
+		}
+		if err != nil || chunks[len(chunks)-1].Next > 0 {
+			t.Fatalf("got %+v, %v", chunks, err)
+		}
 	}
 }

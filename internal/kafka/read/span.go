@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"time"
@@ -32,7 +33,8 @@ func Spans(c *kafka.Client, topic kafka.Topic, upTo kafka.Edge, partitions ...ka
 }
 
 // Each visits chunks until it has read each span. A span's last chunk may reach past its end.
-// An open transaction within a span is waited for, and so is a broker. A corrupt batch is an error.
+// An open transaction within a span is waited for, and so is a broker. A corrupt batch ends its span,
+// and is the error once the other spans are read.
 func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) error) error {
 	reader := NewReader(c, options)
 	defer reader.Close()
@@ -43,7 +45,10 @@ func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) err
 			reader.Add(s.Topic, s.Index, s.From, s.Epoch)
 		}
 	}
-	var patience Patience
+	var (
+		patience Patience
+		corrupt  error
+	)
 	for len(ends) > 0 {
 		chunks, err := reader.Poll()
 		if err != nil {
@@ -55,22 +60,20 @@ func Each(c *kafka.Client, options Options, spans []Span, visit func(*Chunk) err
 			if !open {
 				continue
 			}
-			if chunk.Stuck != nil {
-				if err := patience.Bear(chunk.Stuck); err != nil {
+			if chunk.Stuck == nil {
+				if err := visit(chunk); err != nil {
 					return err
 				}
-				continue
 			}
-			if err := visit(chunk); err != nil {
-				return err
-			}
-			if chunk.Next >= end {
+			fatal := patience.Bear(chunk.Stuck)
+			corrupt = cmp.Or(corrupt, fatal)
+			if fatal != nil || (chunk.Stuck == nil && chunk.Next >= end) {
 				delete(ends, chunk.Partition)
 				reader.Remove(chunk.Partition)
 			}
 		}
 	}
-	return nil
+	return corrupt
 }
 
 // Patience is how a tool meets a stuck partition. The zero value is ready.

@@ -2,16 +2,14 @@ package write
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/kafka"
 )
@@ -27,7 +25,6 @@ type batcher struct {
 	epoch           producerEpoch
 	transactionalID *string                   // nil outside transactions
 	sequences       map[kafka.Partition]int32 // the number of each partition's next record
-	encoded         []byte                    // the batches that are on their way
 }
 
 func newBatcher(epoch producerEpoch, transactionalID *string) batcher {
@@ -35,9 +32,16 @@ func newBatcher(epoch producerEpoch, transactionalID *string) batcher {
 }
 
 type batch struct {
-	encoded  []byte
-	records  int
+	*sarama.RecordBatch
 	finished []*Outbox // those whose last records it holds
+}
+
+// bytes is about what the outboxes that the batch finishes have taken.
+func (b batch) bytes() (sum int) {
+	for _, box := range b.finished {
+		sum += box.Bytes()
+	}
+	return sum
 }
 
 // A backlog is what is left to send to one partition, from any number of outboxes.
@@ -54,11 +58,13 @@ func (b *batcher) each(boxes []*Outbox, send func(map[kafka.Partition]batch) err
 			backlogs[box.Partition] = backlog{boxes: append(backlogs[box.Partition].boxes, box)}
 		}
 	}
+	space := spareSpace.Get().(*recordSpace)
+	defer spareSpace.Put(space)
 	for len(backlogs) > 0 {
-		b.encoded = b.encoded[:0]
+		space.records.used, space.headers.used = 0, 0
 		batches := make(map[kafka.Partition]batch, len(backlogs))
 		for p, left := range backlogs {
-			batches[p], backlogs[p] = b.cut(p, left)
+			batches[p], backlogs[p] = b.cut(p, left, space)
 			if len(backlogs[p].boxes) == 0 {
 				delete(backlogs, p)
 			}
@@ -70,92 +76,103 @@ func (b *batcher) each(boxes []*Outbox, send func(map[kafka.Partition]batch) err
 	return nil
 }
 
-// cut encodes the next batch that fits the topic's limit.
-func (b *batcher) cut(p kafka.Partition, left backlog) (cut batch, _ backlog) {
-	const transactionalBit, maxRecordOverhead = 0x10, 21
-	start, limit, first := len(b.encoded), left.boxes[0].batchBytes, left.boxes[0].held.records[left.sent].timestamp
-	b.encoded = append(b.encoded, make([]byte, kafka.BatchOverhead)...)
-	out, latest := b.encoded, first
-	for len(left.boxes) > 0 {
+// A recordSpace lends sarama's forms of records and headers, which are larger than most records, to the batches that are on their way.
+type recordSpace struct {
+	records stock[sarama.Record]
+	headers stock[sarama.RecordHeader]
+}
+
+var spareSpace = sync.Pool{New: func() any { return new(recordSpace) }}
+
+type stock[T any] struct {
+	all  []*T
+	used int
+}
+
+func (s *stock[T]) take(n int) []*T {
+	for s.used+n > len(s.all) {
+		more := make([]T, 256)
+		for i := range more {
+			s.all = append(s.all, &more[i])
+		}
+	}
+	s.used += n
+	return s.all[s.used-n : s.used]
+}
+
+// cut takes the next batch that fits the topic's limit.
+func (b *batcher) cut(p kafka.Partition, left backlog, space *recordSpace) (cut batch, _ backlog) {
+	const maxSpanMillis = 100 * 365 * 24 * 60 * 60 * 1000 // sarama's Duration must hold each timestamp's delta
+	start, room, first := space.records.used, left.boxes[0].batchBytes, left.boxes[0].held.records[left.sent].timestamp
+	latest := first
+	for count := int64(0); len(left.boxes) > 0; count++ {
 		held := left.boxes[0].held
-		r := held.records[left.sent]
-		if cut.records > 0 && len(out)-start+maxRecordOverhead+r.end-r.start > limit {
+		from := &held.records[left.sent]
+		delta := from.timestamp - first
+		room -= int(from.size)
+		if count > 0 && (room < 0 || max(delta, -delta) > maxSpanMillis) {
 			break
 		}
-		var space [maxRecordOverhead]byte
-		head := binary.AppendVarint(binary.AppendVarint(space[:1], r.timestamp-first), int64(cut.records)) // after zero attributes
-		out = binary.AppendVarint(out, int64(len(head)+r.end-r.start))
-		out = append(append(out, head...), held.fields[r.start:r.end]...)
-		latest = max(latest, r.timestamp)
-		cut.records++
+		r := space.records.take(1)[0]
+		r.OffsetDelta, r.TimestampDelta, r.Headers = count, time.Duration(delta)*time.Millisecond, space.headers.take(int(from.headers))
+		r.Key, r.Value = held.kept(from.heldPair)
+		for i, h := range r.Headers {
+			h.Key, h.Value = held.kept(held.headers[int(from.firstHeader)+i])
+		}
+		latest = max(latest, from.timestamp)
 		left.sent++
 		if left.sent == len(held.records) {
 			cut.finished, left = append(cut.finished, left.boxes[0]), backlog{boxes: left.boxes[1:]}
 		}
 	}
-	b.encoded, cut.encoded = out, out[start:]
-	header := kmsg.RecordBatch{
-		Length: int32(len(cut.encoded) - 12), Magic: 2, PartitionLeaderEpoch: -1, // the length leaves out itself and the offset
-		LastOffsetDelta: int32(cut.records - 1), NumRecords: int32(cut.records), FirstTimestamp: first, MaxTimestamp: latest,
-		ProducerID: b.epoch.id, ProducerEpoch: b.epoch.number, FirstSequence: b.sequences[p],
+	records := space.records.all[start:space.records.used]
+	cut.RecordBatch = &sarama.RecordBatch{
+		Version: 2, Records: records, LastOffsetDelta: int32(len(records) - 1), FirstTimestamp: timeOf(first), MaxTimestamp: timeOf(latest),
+		ProducerID: b.epoch.id, ProducerEpoch: b.epoch.number, FirstSequence: b.sequences[p], IsTransactional: b.transactionalID != nil,
 	}
-	if b.transactionalID != nil {
-		header.Attributes = transactionalBit
-	}
-	header.AppendTo(cut.encoded[:0])
-	checksum := crc32.Checksum(cut.encoded[kafka.BatchChecksumEnd:], kafka.BatchChecksum)
-	binary.BigEndian.PutUint32(cut.encoded[kafka.BatchChecksumEnd-4:], checksum)
-	b.sequences[p] = (header.FirstSequence + header.NumRecords) & math.MaxInt32 // Kafka wraps to 0
+	b.sequences[p] = (cut.FirstSequence + int32(len(records))) & math.MaxInt32 // Kafka wraps to 0
 	return cut, left
+}
+
+// timeOf gives the zero time, which sarama writes as no timestamp, for a negative one.
+func timeOf(millis int64) time.Time {
+	if millis < 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
 }
 
 // produce sends each batch once to its leader. It removes those that are acknowledged, and tells acknowledge of each.
 func (b *batcher) produce(client *kafka.Client, batches map[kafka.Partition]batch, acknowledge func(batch)) error {
-	const idempotentSince = 3
 	var mu sync.Mutex // guards batches and acknowledge
-	unanswered := maps.Clone(batches)
-	err := client.AtLeaders(slices.Collect(maps.Keys(batches)), func(addr string, led []kafka.Partition) error {
-		res, err := client.Request(addr, b.request(client, led, unanswered), idempotentSince)
-		if err != nil {
-			return err
+	sent := maps.Clone(batches)
+	return client.AtLeaders(slices.Collect(maps.Keys(sent)), func(addr string, led []kafka.Partition) error {
+		req := &sarama.ProduceRequest{
+			Version: 8, TransactionalID: b.transactionalID, RequiredAcks: sarama.WaitForAll, Timeout: int32(client.Timeout.Milliseconds()),
+		}
+		for _, p := range led {
+			req.AddBatch(p.Topic, p.Index, sent[p].RecordBatch)
+		}
+		res, failure := client.Produce(addr, req)
+		if failure != nil {
+			return failure
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for _, topic := range res.(*kmsg.ProduceResponse).Topics {
-			for _, answer := range topic.Partitions {
-				p := kafka.Partition{Topic: topic.Topic, Index: answer.Partition}
-				if refusal := b.refusal(sarama.KError(answer.ErrorCode)); refusal != nil {
-					err = p.Wrap(refusal)
-					continue
-				}
-				for _, box := range batches[p].finished {
-					box.End = answer.BaseOffset + int64(batches[p].records)
-				}
-				acknowledge(batches[p])
-				delete(batches, p)
+		for _, p := range led {
+			answer := cmp.Or(res.GetBlock(p.Topic, p.Index), &sarama.ProduceResponseBlock{Err: sarama.ErrUnknown})
+			if err := b.refusal(answer.Err); err != nil {
+				failure = p.Wrap(err)
+				continue
 			}
+			for _, box := range sent[p].finished {
+				box.End = answer.Offset + int64(len(sent[p].Records))
+			}
+			acknowledge(sent[p])
+			delete(batches, p)
 		}
-		return err
+		return failure
 	})
-	if len(batches) > 0 {
-		return cmp.Or(err, sarama.ErrIncompleteResponse)
-	}
-	return nil
-}
-
-func (b *batcher) request(client *kafka.Client, led []kafka.Partition, batches map[kafka.Partition]batch) *kmsg.ProduceRequest {
-	req := &kmsg.ProduceRequest{
-		Version: 8, TransactionID: b.transactionalID, Acks: int16(sarama.WaitForAll), TimeoutMillis: int32(client.Timeout.Milliseconds()),
-	}
-	for topic, indexes := range kafka.ByTopic(led) {
-		sent := kmsg.ProduceRequestTopic{Topic: topic}
-		for _, index := range indexes {
-			records := batches[kafka.Partition{Topic: topic, Index: index}].encoded
-			sent.Partitions = append(sent.Partitions, kmsg.ProduceRequestTopicPartition{Partition: index, Records: records})
-		}
-		req.Topics = append(req.Topics, sent)
-	}
-	return req
 }
 
 func (b *batcher) refusal(code sarama.KError) error {

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"encoding/binary"
 	"sync"
 
 	"bankbalance/internal/kafka"
@@ -16,29 +15,40 @@ type Outbox struct {
 	// End is the offset after its last record, once a Writer has sent it.
 	End int64
 
-	batchBytes int
+	batchBytes int       // for the records of one batch
 	held       *contents // noContents while the Outbox is empty
 }
 
 // Outboxes take their memory from a pool, since with many partitions most are empty at any time.
+// It has no pointers, so the garbage collector has nothing to trace in it.
 type contents struct {
 	records []heldRecord
-	fields  []byte // each record's key, value and headers, in Kafka's encoding
+	headers []heldPair
+	bytes   []byte
 }
 
 type heldRecord struct {
-	timestamp  int64
-	start, end int // in fields
+	heldPair
+	timestamp                  int64
+	size, firstHeader, headers int32
 }
+
+// A heldPair is a key and a value that follow each other in the bytes.
+type heldPair struct {
+	start            int
+	keyLen, valueLen int32 // or null
+}
+
+const null = -1
 
 var (
 	noContents    = new(contents)
-	spareContents = sync.Pool{New: func() any { return new(contents) }}
+	spareContents = sync.Pool{New: func() any { return &contents{bytes: []byte{}} }}
 )
 
 // NewOutbox returns an empty Outbox for a partition of a topic with the given settings.
 func NewOutbox(p kafka.Partition, settings kafka.Settings) *Outbox {
-	return &Outbox{Partition: p, batchBytes: min(settings.MaxBatchBytes, maxBatchBytes), held: noContents}
+	return &Outbox{Partition: p, batchBytes: min(settings.MaxRecordBytes(), maxBatchBytes), held: noContents}
 }
 
 // Len is the count of records in the Outbox.
@@ -46,8 +56,8 @@ func (o *Outbox) Len() int { return len(o.held.records) }
 
 // Bytes is about what its records take in batches.
 func (o *Outbox) Bytes() int {
-	const recordOverhead = 6
-	return len(o.held.fields) + recordOverhead*o.Len()
+	const recordOverhead, headerOverhead = 10, 2
+	return len(o.held.bytes) + recordOverhead*o.Len() + headerOverhead*len(o.held.headers)
 }
 
 // Add appends a copy of a record that the topic takes.
@@ -55,27 +65,45 @@ func (o *Outbox) Add(r *kafka.Record) {
 	if o.held == noContents {
 		o.held = spareContents.Get().(*contents)
 	}
-	fields := appendField(appendField(o.held.fields, r.Key), r.Value)
-	fields = binary.AppendVarint(fields, int64(len(r.Headers)))
+	c := o.held
+	c.records = append(c.records, heldRecord{
+		heldPair: c.keep(r.Key, r.Value), timestamp: max(r.Timestamp, kafka.NoTimestamp),
+		size: int32(r.Size()), firstHeader: int32(len(c.headers)), headers: int32(len(r.Headers)),
+	})
 	for _, h := range r.Headers {
-		fields = appendField(appendField(fields, h.Key), h.Value)
+		c.headers = append(c.headers, c.keep(h.Key, h.Value))
 	}
-	o.held.records = append(o.held.records, heldRecord{max(r.Timestamp, kafka.NoTimestamp), len(o.held.fields), len(fields)})
-	o.held.fields = fields
 }
 
-func appendField(dst, field []byte) []byte {
-	const null = -1
+func (c *contents) keep(key, value []byte) heldPair {
+	pair := heldPair{len(c.bytes), lengthOf(key), lengthOf(value)}
+	c.bytes = append(append(c.bytes, key...), value...)
+	return pair
+}
+
+func lengthOf(field []byte) int32 {
 	if field == nil {
-		return binary.AppendVarint(dst, null)
+		return null
 	}
-	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+	return int32(len(field))
+}
+
+// kept returns what keep was given.
+func (c *contents) kept(pair heldPair) (key, value []byte) {
+	if pair.keyLen != null {
+		key = c.bytes[pair.start:][:pair.keyLen]
+	}
+	if pair.valueLen != null {
+		value = c.bytes[pair.start+len(key):][:pair.valueLen]
+	}
+	return key, value
 }
 
 // Truncate drops all but the first n records.
 func (o *Outbox) Truncate(n int) {
 	if n < o.Len() {
-		o.held.fields, o.held.records = o.held.fields[:o.held.records[n].start], o.held.records[:n]
+		c, first := o.held, o.held.records[n]
+		c.records, c.headers, c.bytes = c.records[:n], c.headers[:first.firstHeader], c.bytes[:first.start]
 	}
 }
 

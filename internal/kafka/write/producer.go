@@ -146,8 +146,8 @@ func (p *Producer) exchange(empty []*Outbox) (full []*Outbox, last bool) {
 func (p *Producer) acknowledge(b batch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.counts.Acknowledged += int64(b.records)
-	p.pace.add(len(b.encoded))
+	p.counts.Acknowledged += int64(len(b.Records))
+	p.pace.add(b.bytes())
 	p.room = min(p.pace.bytesIn(flushGrace/4), roundBytes)
 }
 

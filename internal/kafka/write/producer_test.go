@@ -129,10 +129,8 @@ func TestProducerSequenceWrapsToZero(t *testing.T) {
 	}
 	var firsts []int32
 	err := b.each([]*Outbox{box}, func(batches map[kafka.Partition]batch) error {
-		var header kmsg.RecordBatch
-		err := header.ReadFrom(batches[p].encoded)
-		firsts = append(firsts, header.FirstSequence)
-		return err
+		firsts = append(firsts, batches[p].FirstSequence)
+		return nil
 	})
 	if err != nil || !slices.Equal(firsts, []int32{math.MaxInt32 - 1}) || b.sequences[p] != 3 {
 		t.Errorf("the batches start at %d and the next at %d: %v", firsts, b.sequences[p], err)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"bankbalance/internal/kafka"
 )
@@ -63,7 +62,7 @@ func (w *Writer) sending() *lastTransaction {
 func (w *Writer) Room() int { return w.identity.pace.bytesIn(w.identity.Timeout / 4) }
 
 // ThrottledUntil is when brokers will take records again. A new transaction waits for that before it begins.
-func (w *Writer) ThrottledUntil() time.Time { return w.client.ThrottledUntil(kmsg.Produce) }
+func (w *Writer) ThrottledUntil() time.Time { return w.client.WritesThrottledUntil() }
 
 // Send writes the outboxes within the open transaction, which it begins if there is none,
 // and returns when every record is acknowledged.
@@ -76,7 +75,7 @@ func (w *Writer) Send(boxes []*Outbox) error {
 		for _, p := range partitions {
 			w.sending().partitions[p] = true
 		}
-		w.failure = w.batcher.produce(w.client, batches, func(b batch) { w.identity.pace.add(len(b.encoded)) })
+		w.failure = w.batcher.produce(w.client, batches, func(b batch) { w.identity.pace.add(b.bytes()) })
 		return w.failure
 	})
 }

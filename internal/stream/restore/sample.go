@@ -2,6 +2,8 @@ package restore
 
 import (
 	"cmp"
+	"errors"
+	"log/slog"
 	"slices"
 
 	"bankbalance/internal/kafka"
@@ -36,7 +38,9 @@ func Sample(client *kafka.Client, spans []read.Span) (sample []jobapi.Record, er
 			}
 			return nil
 		})
-		if err != nil {
+		if errors.Is(err, read.ErrCorrupt) { // it will stall its own task, and should not keep the others from starting
+			slog.Warn("the sample leaves out what cannot be read", "cause", err)
+		} else if err != nil {
 			return nil, err
 		}
 	}

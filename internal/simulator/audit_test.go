@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -124,18 +125,51 @@ func (s *simulation) checkAnswers() {
 	}
 }
 
-// checkSpans compares every account's windows or sessions, as the API gives them, with the book.
-func (s *simulation) checkSpans(complete book.Audit) {
-	if s.work.spans == nil {
-		return
+// checkState compares what the job keeps beside its rows, as the API gives it, with the book and the updates.
+func (s *simulation) checkState(complete book.Audit) {
+	if s.work.spans != nil {
+		s.wantRight(complete.(*book.BankAudit).CheckSpans(*s.work.spans, s.currentAnswer))
 	}
-	p := s.present()[0].process.Load()
-	s.wantRight(complete.(*book.BankAudit).CheckSpans(*s.work.spans, func(path string) ([]byte, error) {
-		for began := time.Now(); time.Since(began) < patience; time.Sleep(time.Second) {
-			if body := p.get(path, withToken).Body; strings.Contains(body.String(), `"stale":false`) {
-				return body.Bytes(), nil
-			}
+	if s.work.history {
+		s.checkHistories()
+	}
+}
+
+// A standing is an account's count and balance, in an update or in an entry of its history.
+type standing struct {
+	Count   int
+	Balance json.Number
+}
+
+// checkHistories wants each account's history to have one counted entry for each of its updates.
+func (s *simulation) checkHistories() {
+	updates := map[string][]standing{}
+	for _, update := range s.updates.records {
+		var row standing
+		s.must(json.Unmarshal(update.Value, &row))
+		updates[string(update.Key)] = append(updates[string(update.Key)], row)
+	}
+	for account, want := range updates {
+		body, err := s.currentAnswer("/v1/accounts/" + account + "/transactions?limit=1000")
+		s.must(err)
+		var history struct {
+			Transactions []standing
+			Complete     bool
 		}
-		return nil, fmt.Errorf("%s has no current answer", path)
-	}))
+		s.must(json.Unmarshal(body, &history))
+		slices.Reverse(history.Transactions)
+		if !history.Complete || !slices.Equal(history.Transactions, want) {
+			s.t.Fatalf("the history of %s is %+v, but its updates are %v", account, history, want)
+		}
+	}
+}
+
+func (s *simulation) currentAnswer(path string) ([]byte, error) {
+	p := s.present()[0].process.Load()
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(time.Second) {
+		if body := p.get(path, withToken).Body; strings.Contains(body.String(), `"stale":false`) {
+			return body.Bytes(), nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no current answer", path)
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing/synctest"
 	"time"
 
@@ -56,12 +57,18 @@ type incident struct {
 	random *rand.Rand
 }
 
-func (s *simulation) causeFault(total tally) {
-	var weighted []fault
+// weightedFaults has each fault as often as its weight says.
+func weightedFaults() (weighted []fault) {
 	for _, f := range faults {
-		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
+		if strings.Contains(f.name, *faultNames) {
+			weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
+		}
 	}
-	f := pick(s.plan, weighted...)
+	return weighted
+}
+
+func (s *simulation) causeFault(total tally) {
+	f := pick(s.plan, weightedFaults()...)
 	random := rand.New(rand.NewPCG(s.plan.Uint64(), 0))
 	i := &incident{s, pick(random, s.present()...), random}
 	slog.Info("SIMULATOR FAULT: "+f.name, "machine", i.victim.name)
@@ -281,7 +288,7 @@ func (i *incident) deliverAfterHangUp() bool {
 	later := i.catch(step{kmsg.Produce, false})
 	time.Sleep(5 * time.Millisecond) // the writes to the other brokers arrive, so the commit is half written
 	go i.cluster.serve(late.node, late.request)
-	synctest.Wait()
+	time.Sleep(5 * time.Millisecond) // for its markers, if it has ended the transaction
 	if later != nil {
 		later.fate <- delivered
 	}

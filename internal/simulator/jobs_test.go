@@ -17,11 +17,12 @@ const (
 
 // A workload is a job with the book that checks it. The expressions fail on the books' bad records.
 type workload struct {
-	job   stream.Job
-	book  book.Book
-	rows  *rowRoute     // nil if the API serves no rows
-	spans *book.Spanner // the windows or sessions that the job keeps
-	skips bool          // the job may skip updates
+	job     stream.Job
+	book    book.Book
+	rows    *rowRoute     // nil if the API serves no rows
+	spans   *book.Spanner // the windows or sessions that the job keeps
+	skips   bool          // the job may skip updates
+	history bool          // the job keeps every transaction in its journal
 }
 
 // A rowRoute says how the API serves a job's rows.
@@ -44,6 +45,11 @@ var workloads = map[string]func(book.Shape) (workload, error){
 		work := balance(shape, job.BalanceOptions{}, nil)
 		shape.Commands = book.AllCommands
 		work.book = book.NewTeller(shape)
+		return work, nil
+	},
+	"history": func(shape book.Shape) (workload, error) {
+		work := balance(shape, job.BalanceOptions{AllHistory: true}, nil)
+		work.history = true
 		return work, nil
 	},
 	"latest": func(shape book.Shape) (workload, error) {

@@ -25,6 +25,7 @@ var (
 	jobNames   = flag.String("jobs", strings.Join(slices.Sorted(maps.Keys(workloads)), ","), "the jobs, separated by commas")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
 	faultCount = flag.Int("faults", 300, "go on to further seeds until there have been this many faults")
+	faultNames = flag.String("only", "", "pick only faults whose name has this text")
 	wholeLog   = flag.Bool("log", false, "print each run's whole log, not only the end of a failed one's")
 )
 
@@ -32,6 +33,9 @@ const faultsPerRun = 25
 
 func TestFaultsLeaveEveryResultExact(t *testing.T) {
 	const enoughFailures = 5
+	if len(weightedFaults()) == 0 {
+		t.Fatalf("-only: no fault has %q in its name", *faultNames)
+	}
 	total, failures := tally{}, 0
 	for seed := *firstSeed; total.sum() < *faultCount && failures < enoughFailures; seed++ {
 		for name := range strings.SplitSeq(*jobNames, ",") {
@@ -39,7 +43,7 @@ func TestFaultsLeaveEveryResultExact(t *testing.T) {
 				t.Fatalf("-jobs: %q is no job", name)
 			}
 			// Not t.Log: a panic in an engine would lose that.
-			fmt.Printf("make simulate SIMULATE='-jobs %s -seed %d -faults 1'\n", name, seed)
+			fmt.Printf("make simulate SIMULATE='-jobs %s -seed %d -faults 1 -only=%q'\n", name, seed, *faultNames)
 			passed := t.Run(fmt.Sprintf("%s seed %d", name, seed), func(t *testing.T) {
 				keepLog(t)
 				defer reportLeaks(t)
@@ -130,7 +134,7 @@ func (s *simulation) run(total tally) {
 	}
 	// Wrong state on a disk shows in the results of more input. After that, so does wrong state in Kafka.
 	s.send(3 * keys)
-	s.checkSpans(s.settle())
+	s.checkState(s.settle())
 	if lookup, ok := s.work.book.(*book.Lookup); ok { // no result shows that a change of its table is in
 		time.Sleep(2 * s.options.TransactionTimeout)
 		lookup.TableHasArrived()
@@ -141,7 +145,7 @@ func (s *simulation) run(total tally) {
 		s.start(m, nil)
 	}
 	s.send(3 * keys)
-	s.checkSpans(s.settle())
+	s.checkState(s.settle())
 	s.askForRow()
 	for _, m := range s.present() {
 		s.stop(m)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestStoreStopsWhileThereIsStillRoomToCompact(t *testing.T) {
 	}
 	dir := t.TempDir()
 	onSmallDisk := func(command ...string) *exec.Cmd {
-		const script = `mount -t tmpfs -o size=256m tmpfs "$0" && exec "$@"`
+		const script = `mount -t tmpfs -o size=400m tmpfs "$0" && exec "$@"`
 		return exec.Command("unshare", append([]string{"--map-root-user", "--mount", "sh", "-c", script, dir}, command...)...)
 	}
 	if output, err := onSmallDisk("true").CombinedOutput(); err != nil {
@@ -31,20 +32,27 @@ func TestStoreStopsWhileThereIsStillRoomToCompact(t *testing.T) {
 	}
 }
 
+// fillDisk stores 90 MB, has something else take all but 115 MB of the rest, and goes on storing.
 func fillDisk(t *testing.T, dir string) {
-	const keysAtOnce, moreThanFits = 5000, 60
+	const keysAtOnce, roundsBefore, roundsAfter = 5000, 19, 20
 	_, table := openTable(t, dir)
-	var changes Changes
-	var err error
 	random, value := rand.New(rand.NewPCG(1, 0)), make([]byte, 900)
-	for i := 0; i < moreThanFits && err == nil; i++ {
-		for range keysAtOnce {
-			changes.Put(strconv.AppendUint(nil, random.Uint64(), 10), value)
+	store := func(rounds int) (err error) {
+		var changes Changes
+		for i := 0; i < rounds && err == nil; i++ {
+			for range keysAtOnce {
+				changes.Put(strconv.AppendUint(nil, random.Uint64(), 10), value)
+			}
+			err = table.Apply(&changes, mark(i), keysAtOnce)
 		}
-		err = table.Apply(&changes, mark(i), keysAtOnce)
-		time.Sleep(25 * time.Millisecond) // compactions keep up, as under a job
+		time.Sleep(2 * time.Second) // for a compaction that has begun
+		return err
 	}
-	if !errors.Is(err, ErrDiskFull) || usedBytes(dir) < 64<<20 {
-		t.Errorf("with %d MB stored: %v", usedBytes(dir)>>20, err)
+	must(t, store(roundsBefore))
+	free, err := freeBytes(dir)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "filler"), make([]byte, free-115<<20), 0o600))
+	if err := store(roundsAfter); !errors.Is(err, ErrDiskFull) {
+		t.Errorf("storing gave %v", err)
 	}
 }

@@ -208,10 +208,8 @@ func (t *tail) printArrivals(ctx context.Context, reader *read.Reader) error {
 			return err
 		}
 		next, interrupted := t.format(ctx, &chunks[i])
-		if len(t.lines) > 0 {
-			if _, err := t.out.Write(t.lines); err != nil {
-				return err
-			}
+		if err := t.flush(); err != nil {
+			return err
 		}
 		t.next[p] = next
 		if interrupted != nil {
@@ -224,10 +222,21 @@ func (t *tail) printArrivals(ctx context.Context, reader *read.Reader) error {
 	return err
 }
 
+// flush keeps the lines if it fails, so that no offset moves past them.
+func (t *tail) flush() error {
+	if len(t.lines) == 0 {
+		return nil
+	}
+	if _, err := t.out.Write(t.lines); err != nil {
+		return err
+	}
+	t.lines = t.lines[:0]
+	return nil
+}
+
 // format puts the wanted records of a chunk into t.lines, and returns the offset after them.
 // It fails, and stops early, if ctx ends while it waits for the schema registry.
 func (t *tail) format(ctx context.Context, chunk *read.Chunk) (next int64, err error) {
-	t.lines = t.lines[:0]
 	if t.full() || t.atEnd(chunk.Partition) {
 		return t.next[chunk.Partition], nil
 	}
@@ -252,6 +261,11 @@ func (t *tail) format(ctx context.Context, chunk *read.Chunk) (next int64, err e
 
 // addLine adds nothing if it fails.
 func (t *tail) addLine(ctx context.Context, record *kafka.Record) error {
+	if len(t.lines) > tailAheadBytes { // decoded records can be far larger than their chunk
+		if err := t.flush(); err != nil {
+			return err
+		}
+	}
 	lines := t.lines
 	if t.PrintKey {
 		key, err := t.readable(ctx, record.Key, lastHeader(record, decode.KeySchemaHeader))

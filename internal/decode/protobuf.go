@@ -110,9 +110,10 @@ func (r *protoReader) sort(m *protoMessage, data []byte) []slot {
 	base := len(r.slots)
 	r.slots = append(r.slots, make([]slot, len(m.fields)+m.oneofs)...)
 	slots := r.slots[base:]
-	for start, end := 0, 0; start < len(data) && !r.failed(); start = end {
+	for end := 0; end < len(data) && !r.failed(); {
 		var found occurrence
-		end = start + r.next(data[start:], &found)
+		start := end
+		end += r.next(data[start:], &found)
 		i := m.indexOf(found.field)
 		if i < 0 { // a field that the schema does not have
 			continue

@@ -26,7 +26,7 @@ var EventFlags = []string{
 	"--map", `amount={"CREDIT": 1, "DEBIT": -1}[json.direction] * json.amount_minor / 100`,
 }
 
-// The events' schemas, and the ids that a registry must give them.
+// The events' schemas.
 var (
 	//go:embed event.avsc
 	AvroSchema string
@@ -34,8 +34,11 @@ var (
 	ProtobufSchema string
 )
 
-// The ids of the schemas.
-const AvroSchemaID, ProtobufSchemaID = 1, 2
+// The ids that a registry must give the schemas.
+const (
+	AvroSchemaID     = 1
+	ProtobufSchemaID = 2
+)
 
 const eventCurrency, pendingOneIn = "EUR", 20
 

@@ -221,7 +221,7 @@ linters:
         audit:
           files: ["**/internal/audit/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/store, bankbalance/internal/stream]
+          allow: [bankbalance/internal/decode, bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/snapshot, bankbalance/internal/store, bankbalance/internal/stream]
           deny:
             - { pkg: bankbalance/, desc: the audit neither prints nor serves }
         snapshot:
@@ -233,7 +233,7 @@ linters:
         backup:
           files: ["**/internal/backup/*.go", "!$test"]
           list-mode: lax
-          allow: [bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/snapshot, bankbalance/internal/stream/layout, bankbalance/internal/stream/restore]
+          allow: [bankbalance/internal/job, bankbalance/internal/journal, bankbalance/internal/kafka, bankbalance/internal/ledger, bankbalance/internal/snapshot, bankbalance/internal/statement/opening, bankbalance/internal/stream/layout, bankbalance/internal/stream/restore]
           deny:
             - { pkg: bankbalance/, desc: export and import need no engine and no store }
         inspect:
@@ -265,7 +265,7 @@ linters:
           deny:
             - { pkg: bankbalance/, desc: rows and words know nothing of money }
         statement-strict:
-          files: ["**/internal/statement/{bank,format,notation,reconcile}/*.go", "!$test"]
+          files: ["**/internal/statement/{bank,format,notation,opening,reconcile}/*.go", "!$test"]
           deny:
             - { pkg: bankbalance/internal/statement/detect, desc: only detection guesses }
         producer:

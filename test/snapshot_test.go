@@ -116,10 +116,12 @@ func TestAJobWithOtherTasksAgreesWithTheExportedOne(t *testing.T) {
 	for file, tasks := range map[string]int{stranded: 7, underLoad: 3} {
 		j := old.successor(tasks)
 		j.importing(file).WantExit(0, fmt.Sprintf("a balance job of %d tasks, with 12 rows", tasks))
+		j.verify().wantVerified()
+		old.verify("--since", file).wantVerified()
 		c := j.start(flags...)
 		c.wantSameTable(old)
 		j.updates() // each account is at its home
-		for _, path := range []string{"/windows", "/sessions"} {
+		for _, path := range []string{"/windows", "/sessions", "?at=2021-04-14T12:00:00Z"} {
 			path = accountPath("account-5") + path
 			withoutPlace := regexp.MustCompile(`"(partition|task|instance|as_of|offset|age_ms)":[^,}]*`)
 			if got, want := withoutPlace.ReplaceAllString(c.answer(path), ""), withoutPlace.ReplaceAllString(a.answer(path), ""); got != want {
@@ -129,6 +131,7 @@ func TestAJobWithOtherTasksAgreesWithTheExportedOne(t *testing.T) {
 		old.sendRound() // it repeats an id from before the snapshot
 		a.wantExact()
 		c.wipe().start().wantSameTable(old)
+		j.verify().wantVerified("12 of 12 agree")
 		j.importing(file).WantExit(1, "already been imported")
 	}
 	old.importing(underLoad).WantExit(1, "exists")
@@ -175,6 +178,7 @@ func TestAMoveToAnotherClusterWithAnOverlapIsExact(t *testing.T) {
 	if got, want := j.Table(j.out), map[string]string{"A": balanceJSON(4, 65)}; !maps.Equal(got, want) {
 		t.Fatalf("the balances are %q, want %q", got, want)
 	}
+	j.verify().wantVerified("2 counted, 3 repeated")
 }
 
 func TestCopiedTopicsHaltAndNameTheWayOut(t *testing.T) {
@@ -403,4 +407,90 @@ func TestOtherJobsAreExportedAndImported(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTransfersAndHoldsSurviveAnImport(t *testing.T) {
+	t.Parallel()
+	old := newJob(t)
+	a, b := old.strand()
+	var accounts []string
+	for task := range int32(old.partitions) {
+		accounts = append(accounts, old.accountAt(task))
+	}
+	for _, from := range accounts {
+		old.Send(old.in, depositWithID(from, 100, "first"), commandOf(from, "hold", `"command":"hold","amount":20`))
+		for n, to := range accounts {
+			if to != from {
+				old.Send(old.in, transfer(from, to, n+1, to), testkit.To(old.home(from), depositWithID(to, 7, "stray of "+from)))
+			}
+		}
+	}
+	file := a.exportInTransit()
+	for _, account := range accounts {
+		old.Send(old.in, commandOf(account, "capture", `"command":"capture","of":"hold","amount":5`))
+	}
+	b.start()
+	wantBalances := func(i *instance) {
+		for n, account := range accounts {
+			i.awaitServed(account, 11, 100+21-5-(10-n-1)+3*(n+1))
+		}
+	}
+	wantBalances(a)
+	old.verify("--since", file).wantVerified()
+
+	for _, flags := range [][]string{{file}, {file, "--start-at", "earliest"}} {
+		j := old.successor(3)
+		j.importing(flags...).WantExit(0)
+		j.verify().wantVerified()
+		j.settle()
+		j.verify().wantVerified()
+		j.emptyGroup()
+		wantBalances(j.start())
+	}
+}
+
+func TestVerifySinceASnapshotNeedsNoEarlierInput(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.Send(j.in, depositWithID("A", 10, "1"), deposit("A", 20), testkit.Record("A", "no JSON"))
+	j.settle()
+	file, _ := j.export()
+	j.deleteBelow(j.in, j.home("A"), 3)
+	j.Send(j.in, depositWithID("A", 10, "1"), depositWithID("A", 11, "1"), deposit("A", 5))
+	j.emptyGroup()
+	j.settle()
+	j.verify().wantIncomplete("which Kafka has deleted")
+	j.verify("--since", file).wantVerified("1 counted, 1 repeated, 1 dead")
+
+	other := j.successor(2)
+	other.importing(file).WantExit(0)
+	later, _ := j.export()
+	other.verify("--since", later).wantError("neither a snapshot of the job")
+	other.DeleteTopics(other.group + "-import")
+	other.verify().wantIncomplete("--since")
+	other.verify("--since", file).wantVerified()
+
+	publishing("A", balanceJSON(3, 36))(j)
+	j.verify("--since", file).wantDifferences(`account "A"`)
+}
+
+func TestAJobStartsFromOpeningBalances(t *testing.T) {
+	t.Parallel()
+	j, file := newJob(t), filepath.Join(t.TempDir(), "opening.csv")
+	j.deposit("A", 999) // the opening balance has it
+	flags := []string{"--opening", file, "--as-of", "2020-01-01", "--start-at", "latest"}
+	testkit.Must(t, os.WriteFile(file, []byte("name;balance\nA;1\nB;2\nA;3\n"), 0o600))
+	j.importing(flags...).WantExit(1, `line 4: the account "A"`)
+	j.importing(flags[:2]...).WantExit(2, "--start-at")
+	j.wantNothingMade()
+
+	testkit.Must(t, os.WriteFile(file, []byte("name;balance;currency\nA;1.000,00;\nB;-2,50;eur\n"), 0o600))
+	j.importing(flags...).WantExit(0, "2 opening balances", "knows no ids")
+	j.Send(j.in, depositWithID("A", 5, "1"))
+	j.settle()
+	want := map[string]string{"A": balanceJSON(1, 1005), "B": `{"count":0,"balance":-2.5,"time":"2020-01-01T00:00:00Z","currency":"EUR"}`}
+	if got := j.Table(j.out); !maps.Equal(got, want) {
+		t.Errorf("the balances are %q, want %q", got, want)
+	}
+	j.verify().wantVerified("1 counted", "2 of 2 agree")
 }

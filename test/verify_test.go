@@ -67,7 +67,7 @@ func (v verification) wantDifferences(texts ...string) verification {
 
 func (v verification) wantIncomplete(texts ...string) {
 	v.t.Helper()
-	v.want(1, "not everything could be checked", texts)
+	v.want(4, "not everything could be checked", texts)
 }
 
 func (v verification) wantError(text string) {

@@ -26,8 +26,8 @@ type deadLettersCommand struct {
 
 func (*deadLettersCommand) Help() string {
 	return `Standard output gets each refused value as a JSON line, ready to be corrected and sent again. The record's key is
-its name, unless the job has --map name. Standard error gets where each came from and why it was refused, then
-the counts by reason.
+its name, unless the job has --map name. A line without an id gets one, so that it counts once. Standard error
+gets where each came from and why it was refused, then the counts by reason.
 
 Examples:
 
@@ -42,9 +42,10 @@ func (c *deadLettersCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	stored, err := c.storedMapping(client)
+	stored, isBalance, err := c.storedMapping(client)
+	readsIDs := isBalance && stored.Map["id"] == ""
 	if kafka.Permanent(err) {
-		slog.Warn("the job's state cannot be read, so it is taken to have no --map name and no --schema-registry", "error", err)
+		slog.Warn("the job's state cannot be read, so it is taken to have no --map name and no --schema-registry, and lines get no id", "error", err)
 	} else if err != nil {
 		return err
 	}
@@ -58,8 +59,13 @@ func (c *deadLettersCommand) Run(ctx context.Context) error {
 			return printLine(letter.FullJSON())
 		}
 		fmt.Fprintln(os.Stderr, cli.Escape(letter.String()))
-		if stored.Map["name"] != "" { // the key is not the account
-			return printLine(letter.WithoutKey().CorrectableJSON())
+		// The key need not be the account, and the id may be elsewhere, where the mapping says so or is in doubt.
+		inDoubt := letter.Reason == decode.NeedsMapping
+		if stored.Map["name"] != "" || inDoubt {
+			letter = letter.WithoutKey()
+		}
+		if readsIDs && !inDoubt {
+			letter = letter.WithID()
 		}
 		return printLine(letter.CorrectableJSON())
 	})
@@ -76,17 +82,19 @@ func (c *deadLettersCommand) Run(ctx context.Context) error {
 	return counts.WriteTable(os.Stderr)
 }
 
-// storedMapping returns the job's present mapping. It is empty for a job that has none.
-func (c *deadLettersCommand) storedMapping(client *kafka.Client) (job.StoredMapping, error) {
+// storedMapping returns the job's present mapping, and whether it is a balance job. The mapping is empty for a job that has none.
+func (c *deadLettersCommand) storedMapping(client *kafka.Client) (stored job.StoredMapping, isBalance bool, _ error) {
 	found, err := client.Topics(layout.StateTopic(c.Group))
 	state, started := found[layout.StateTopic(c.Group)]
 	if err != nil || !started {
-		return job.StoredMapping{}, err
+		return stored, false, err
 	}
 	positions, err := restore.LatestPositions(client, state)
-	if err != nil || positions[0] == nil || len(positions[0].Mappings) == 0 {
-		return job.StoredMapping{}, err
+	if err != nil || positions[0] == nil {
+		return stored, false, err
 	}
-	mappings := positions[0].Mappings
-	return job.ParseMapping(mappings[len(mappings)-1].Rules)
+	if rules := positions[0].Rules(); rules != nil {
+		stored, err = job.ParseMapping(rules)
+	}
+	return stored, positions[0].Job == "balance", err
 }

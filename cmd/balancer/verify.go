@@ -10,20 +10,23 @@ import (
 
 	"bankbalance/internal/audit"
 	"bankbalance/internal/cli"
+	"bankbalance/internal/snapshot"
 )
 
 type verifyCommand struct {
 	auditFlags `embed:""`
+	Since      string `placeholder:"FILE" help:"A snapshot of the job to check from, for when the input before it has expired."`
 }
 
 func (*verifyCommand) Help() string {
 	return `Recomputes every balance from the committed input, as far as the job has come, and holds the output and the dead
-letters against it. It only reads from Kafka, and is safe beside running instances. The exit code is 0 only if
-everything was checked and nothing differs.
+letters against it. It only reads from Kafka, and is safe beside running instances. The exit code is 0 if
+everything was checked and nothing differs, and 4 if nothing differs but something could not be checked.
 
 Examples:
 
   balancer verify
+  balancer verify --since last-week.snapshot
   balancer verify --group my-streams-app --input-topic payments --output-topic balances`
 }
 
@@ -33,11 +36,19 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		summary audit.Summary
 		named   namedAccounts
 	)
+	options := c.options()
+	options.Found = named.print
+	if c.Since != "" {
+		since, err := snapshot.Open(c.Since)
+		if err != nil {
+			return err
+		}
+		defer since.Close()
+		options.Since = since
+	}
 	client, err := connectToInspect(ctx, c.Kafka)
 	if err == nil {
 		defer client.Close()
-		options := c.options()
-		options.Found = named.print
 		summary, err = audit.Run(ctx, client, options)
 	}
 	switch {
@@ -51,11 +62,19 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 	case summary.Wrong > 0:
 		return fmt.Errorf("not verified: found differences%s", named)
 	case summary.Unchecked > 0:
-		return errors.New("not verified: nothing differs, but not everything could be checked")
+		return incomplete{}
 	}
 	_, err = fmt.Fprintln(os.Stdout, "verified")
 	return err
 }
+
+// incomplete is the result of an audit that has found no difference, but has had to leave something out.
+type incomplete struct{}
+
+func (incomplete) Error() string {
+	return "not verified: nothing differs, but not everything could be checked"
+}
+func (incomplete) ExitCode() int { return 4 }
 
 // namedAccounts are the first few accounts with a difference. Standard output has them all.
 type namedAccounts []string

@@ -16,12 +16,15 @@ import (
 	"bankbalance/internal/kafka"
 	"bankbalance/internal/kafka/read"
 	"bankbalance/internal/ledger"
+	"bankbalance/internal/snapshot"
 )
 
 // Options say which job to audit.
 type Options struct {
 	Input, Output, Group string
 	Registry             job.OpenRegistry
+	// Since, if set, is a snapshot from which to check.
+	Since *snapshot.File
 	// CacheBytes bounds the tables in memory. What does not fit goes to a temporary folder.
 	CacheBytes int
 	// Found is called with each finding, as it is made.
@@ -71,6 +74,7 @@ type audit struct {
 
 	topics
 	cut     cut
+	base    *base // nil if the audit begins with the job's first start
 	letters letters
 	// inputRead is what has been read of the input, by partition.
 	inputRead map[int32]read.Span
@@ -96,9 +100,19 @@ func Run(ctx context.Context, client *kafka.Client, options Options) (_ Summary,
 	}
 	defer func() { err = errors.Join(err, a.book.discard()) }()
 
+	if err := a.findBase(); errors.Is(err, errNoBase) {
+		return a.Summary, nil
+	} else if err != nil {
+		return Summary{}, err
+	}
+	if a.base != nil && a.Since == nil {
+		defer a.base.Close()
+	}
+	a.startAtBase(a.cut)
+
 	// The output goes first, since reading it moves the cut. The dead letters of a cut are there once it is committed.
 	for _, step := range []func() error{
-		a.readOutput, a.readLetters, a.readJournal, a.checkEarlyReversals, a.readInput,
+		a.readOutput, a.readLetters, a.readBaseRows, a.readJournal, a.checkEarlyReversals, a.readBaseIDs, a.readBaseTransit, a.readInput,
 		a.checkClaims, a.checkLetters, a.checkEntries, a.checkPassages, a.compareAccounts,
 	} {
 		if err := step(); err != nil {

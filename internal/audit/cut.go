@@ -60,8 +60,11 @@ func (a *audit) latestCut() (cut, error) {
 		return nil, fmt.Errorf("%s: %s", a.state.Name, halt.Cause) // it is no halt of this process
 	}
 	switch missing := slices.Index(c, nil); {
-	case err != nil || missing < 0:
-		return c, err
+	case err != nil:
+		return nil, err
+	case missing < 0:
+		a.startAtBase(c)
+		return c, nil
 	case len(slices.Compact(c)) == 1:
 		return nil, fmt.Errorf("the job with --group %s has not started, as %s holds no position", a.Group, a.state.Name)
 	default:

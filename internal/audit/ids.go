@@ -54,7 +54,7 @@ func (a *audit) countOnce(tx *ledger.Transaction, at ledger.Time, from origin) {
 		return
 	default:
 		a.Repeated++
-		if slices.ContainsFunc(known, func(c candidate) bool { return c.partition == from.partition }) {
+		if slices.ContainsFunc(known, func(c candidate) bool { return c.partition == from.partition || c.partition == inBase }) {
 			return
 		}
 		if at != known[0].at {

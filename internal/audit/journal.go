@@ -19,6 +19,10 @@ func (a *audit) readJournal() error {
 		if err := job.ReadEntry(stored, &e); err != nil {
 			return err
 		}
+		if a.home(e.Account) == task && a.beforeBase(task, stored.Address) {
+			a.noteOldEntry(a.cut[task], &e)
+			return a.book.err
+		}
 		switch {
 		case a.home(e.Account) != task:
 			a.wrong(e.Account, "the journal of task %d has an entry for it, though that is not its home", task)

@@ -23,6 +23,9 @@ func (o origin) append(dst []byte) []byte {
 func (f *fields) origin() origin { return origin{int32(f.number()), f.number()} }
 
 func (a *audit) place(o origin) string {
+	if o.partition == inBase {
+		return "a place in the snapshot"
+	}
 	return "offset " + strconv.FormatInt(o.offset, 10) + " of " + a.input.Partition(o.partition).String()
 }
 
@@ -94,15 +97,15 @@ func (a *audit) readLetters() (err error) {
 
 func (a *audit) noteLetter(p kafka.Partition, _ int64, r *kafka.Record) {
 	topic := string(header(r, "topic"))
-	partition, badPartition := strconv.ParseUint(string(header(r, "partition")), 10, 31)
+	partition, badPartition := strconv.ParseInt(string(header(r, "partition")), 10, 32)
 	offset, badOffset := strconv.ParseUint(string(header(r, "offset")), 10, 63)
 	from := origin{int32(partition), int64(offset)}
 	key := from.append(nil)
 	switch {
 	case topic == a.repartition.Name: // someone wrote there from outside, and the job rightly refused it
-	case topic != a.input.Name || errors.Join(badPartition, badOffset) != nil:
+	case topic != a.input.Name || errors.Join(badPartition, badOffset) != nil || (from.partition < 0 && (from.partition != inBase || a.base == nil)):
 		a.wrong(r.Key, "the dead letter at offset %d of %s names no record of the input", r.Offset, p)
-	case from.offset < a.cut.source(a.input.Partition(from.partition)).Adopted: // the adopted application's
+	case from.partition != inBase && from.offset < a.cut.source(a.input.Partition(from.partition)).Adopted: // the adopted application's
 	case a.book.get(letterSpace, key) != nil:
 		a.wrong(r.Key, "the record at %s has a second dead letter, at offset %d of %s", a.place(from), r.Offset, p)
 	default:
@@ -144,9 +147,12 @@ func (a *audit) checkLetters() error {
 	var orphans int64
 	for key, value := range a.book.all(letterSpace) {
 		from := (*fields)(&key).origin()
+		if from.partition == inBase {
+			continue
+		}
 		source, read := a.letters.covered.source(a.input.Partition(from.partition)), a.inputRead[from.partition]
 		switch {
-		case len(value) == 0:
+		case len(value) == 0, a.base != nil && from.offset < source.First:
 		case read.To <= from.offset && from.offset < source.Next: // beyond the cut
 		case source.First <= from.offset && from.offset < read.From:
 			orphans++

@@ -221,6 +221,9 @@ func (e *exporter) copyChunk(chunk *read.Chunk, position *layout.Position, end i
 			if item.Kind == snapshot.State {
 				own = slices.Contains(position.Writers, batch.Writer)
 			}
+			if !own && item.Kind == snapshot.Row && item.Offset < position.OutputChecked {
+				continue // the task has written the true row after it
+			}
 			if !own {
 				return fmt.Errorf("another writer has put a record at offset %d of %s, which may have replaced one of the job's", item.Offset, chunk.Partition)
 			}

@@ -16,8 +16,8 @@ import (
 // A new field may hold state. Decide what firstPositions does with it, and what a cut needs of it, and then list it here.
 func TestEveryFieldOfAPositionHasBeenThoughtOf(t *testing.T) {
 	carried := "Job Settings Mappings Horizon Marked Import"
-	madeAnew := "Format Tasks Inputs Output Repartition Sources Links OutputEnd Writers JournalEnd Millis"
-	ofTheOldTopics := "Strays Lost AdoptedEnd Swept Migrating DeadLetters Deletions Declined"
+	madeAnew := "Format Tasks Inputs Output Repartition Sources Links OutputEnd OutputChecked Writers JournalEnd Millis"
+	ofTheOldTopics := "Strays Lost Unclaimed AdoptedEnd Swept Migrating DeadLetters Deletions Declined"
 	known := strings.Fields(carried + " " + madeAnew + " " + ofTheOldTopics)
 	for field := range reflect.TypeFor[layout.Position]().Fields() {
 		if !slices.Contains(known, field.Name) {

@@ -64,6 +64,7 @@ func (i *importer) load() error {
 			s.First = s.Next
 		}
 		p.OutputEnd = to.ends[l.Output.Partition(int32(task))]
+		p.OutputChecked = p.OutputEnd
 		p.Import.Unfinished, p.Import.TransitEnd = false, to.ends[l.Repartition.Partition(int32(task))]
 		p.Import.CopyFrom, p.Import.CopyTo = starts[l.Import.Partition(0)], to.ends[l.Import.Partition(0)]
 	}

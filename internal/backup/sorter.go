@@ -12,9 +12,10 @@ import (
 
 // A sorter gives each item of a snapshot its home among the new job's tasks. It refuses one whose key it cannot tell.
 type sorter struct {
-	outline  *job.Outline
-	old, new []*layout.Position
-	put      func(kind snapshot.Kind, task int32, r *kafka.Record) error
+	outline *job.Outline
+	old     *snapshot.Header
+	new     []*layout.Position
+	put     func(kind snapshot.Kind, task int32, r *kafka.Record) error
 
 	pagers map[int32]*journal.Pager
 	hasher kafka.Hasher
@@ -24,7 +25,7 @@ func (s *sorter) home(key []byte) int32 { return s.hasher.Home(key, int32(len(s.
 
 // sort places all items. It notes in the new positions where their journals end, and which messages they wait for.
 func (s *sorter) sort(file *snapshot.File, each func(*snapshot.Item) error) error {
-	s.old, s.pagers = file.Positions, map[int32]*journal.Pager{}
+	s.old, s.pagers = &file.Header, map[int32]*journal.Pager{}
 	err := file.Each(func(item *snapshot.Item) error {
 		if err := each(item); err != nil {
 			return err
@@ -33,7 +34,7 @@ func (s *sorter) sort(file *snapshot.File, each func(*snapshot.Item) error) erro
 	})
 	for task, pager := range s.pagers {
 		number, page, end := pager.Last()
-		s.new[task].JournalEnd = end
+		s.new[task].JournalEnd, s.new[task].Import.JournalEnd = end, end
 		if err == nil {
 			err = s.putPage(task, number, page)
 		}
@@ -44,7 +45,7 @@ func (s *sorter) sort(file *snapshot.File, each func(*snapshot.Item) error) erro
 func (s *sorter) place(item *snapshot.Item) error {
 	var owner []byte
 	switch {
-	case item.Task < 0 || int(item.Task) >= len(s.old):
+	case item.Task < 0 || int(item.Task) >= len(s.old.Positions):
 	case item.Kind == snapshot.Row && s.outline.Job.Table():
 		owner = item.Key
 	case item.Kind == snapshot.Transit && s.outline.Job.Keyed():
@@ -53,6 +54,10 @@ func (s *sorter) place(item *snapshot.Item) error {
 		}
 		stray, _ := layout.ReadStray(&item.Record)
 		owner = stray.Key
+		if s.new[0].Import.OtherOffsets { // its origin would name some other record
+			stray.Record.Partition, stray.Record.Offset = layout.NoPartition, s.old.Serial(item)
+			item.Headers = stray.AppendHeaders(nil, new([]byte))
+		}
 	case item.Kind != snapshot.State || len(item.Key) == 0:
 	case item.Key[0] == layout.StateSpace:
 		owner = s.outline.Owner(item.Key[1:])
@@ -86,7 +91,7 @@ func (s *sorter) placeEntries(item *snapshot.Item) error {
 		expires = journal.Never
 	}
 	for e := range page.Entries(number) {
-		if err := s.outline.MoveEntry(e, s.old[item.Task].Swept > 0); err != nil {
+		if err := s.outline.MoveEntry(e, s.old.Positions[item.Task].Swept > 0); err != nil {
 			return fmt.Errorf("the snapshot has an unreadable entry for %.80q: %w", e.Key, err)
 		}
 		task := s.home(e.Key)

@@ -167,7 +167,8 @@ func lastRenamed(positions []*layout.Position) (millis int64, err error) {
 			if err != nil {
 				return 0, err
 			}
-			if len(m.From) > 0 && !now.SameIdentity(before.Spec) {
+			hadRead := slices.ContainsFunc(m.From, func(p layout.Progress) bool { return p.Next > position.Source(p.ID()).First })
+			if hadRead && !now.SameIdentity(before.Spec) {
 				millis = max(millis, m.Millis)
 			}
 			before = now

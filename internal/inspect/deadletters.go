@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -33,6 +34,7 @@ type DeadLetter struct {
 
 	key, value   []byte
 	schemaHeader []byte
+	id           []byte // for a value that has none
 	decoded      []byte // the value as JSON, if it has a schema and fits it
 }
 
@@ -140,6 +142,13 @@ func (d DeadLetter) WithoutKey() DeadLetter {
 	return d
 }
 
+// WithID returns the dead letter with an id made from where its record stood, so that a correction counts once however
+// often it is sent. The timestamp tells that place from the same one in another input. An id in the value comes first.
+func (d DeadLetter) WithID() DeadLetter {
+	d.id = fmt.Appendf(nil, "dead-letter:%d:%d:%s", d.Partition, d.Offset, d.Timestamp)
+	return d
+}
+
 // CorrectableJSON is the refused value as one line for `producer send`, which makes the key from `name`.
 // So the record's key, which named the account, takes the place of any name. What cannot be written
 // that way is wrapped in an object without an amount, which is refused again unless it is corrected.
@@ -154,18 +163,24 @@ func (d DeadLetter) CorrectableJSON() []byte {
 	if d.decoded != nil {
 		d.value = d.decoded
 	}
-	if withFields, ok := appendFields(line, d.value, len(d.key) > 0); ok && utf8.Valid(d.key) && !d.Truncated {
-		return append(bytes.TrimSuffix(withFields, []byte{','}), '}')
+	withFields, hasID, ok := appendFields(line, d.value, len(d.key) > 0, d.id != nil)
+	if ok && utf8.Valid(d.key) && !d.Truncated {
+		line = withFields
+	} else {
+		line, hasID = append(appendBytesField(line, "value", d.value), ','), false
 	}
-	return append(appendBytesField(line, "value", d.value), '}')
+	if d.id != nil && !hasID {
+		line = appendBytesField(line, "id", d.id)
+	}
+	return append(bytes.TrimSuffix(line, []byte{','}), '}')
 }
 
 // appendFields appends the fields of a JSON object as they were spelled, repeats too, each followed by a comma.
-func appendFields(dst, value []byte, dropName bool) (_ []byte, ok bool) {
+func appendFields(dst, value []byte, dropName, dropEmptyID bool) (_ []byte, hasID, ok bool) {
 	repeats := jsontext.AllowDuplicateNames(true)
 	object := jsontext.Value(value).Clone()
 	if object.Kind() != '{' || !utf8.Valid(object) || object.Compact(repeats, jsontext.AllowInvalidUTF8(true)) != nil {
-		return nil, false
+		return nil, false, false
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), repeats, jsontext.AllowInvalidUTF8(true))
 	_, err := decoder.ReadToken()
@@ -175,12 +190,16 @@ func appendFields(dst, value []byte, dropName bool) (_ []byte, ok bool) {
 		if name, err = decoder.ReadToken(); err != nil {
 			break
 		}
-		dropped := dropName && bytes.EqualFold([]byte(name.String()), []byte("name"))
-		if err = decoder.SkipValue(); !dropped {
+		isName, isID := strings.EqualFold(name.String(), "name"), strings.EqualFold(name.String(), "id")
+		var field jsontext.Value
+		field, err = decoder.ReadValue()
+		emptyID := isID && (string(field) == "null" || string(field) == `""`)
+		hasID = hasID || (isID && !emptyID)
+		if dropped := (isName && dropName) || (emptyID && dropEmptyID); !dropped {
 			dst = append(append(dst, bytes.TrimPrefix(object[start:decoder.InputOffset()], []byte{','})...), ',')
 		}
 	}
-	return dst, err == nil
+	return dst, hasID, err == nil
 }
 
 // appendBytesField loses nothing: bytes that are not UTF-8 go into the field <name>_base64.

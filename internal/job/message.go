@@ -40,3 +40,11 @@ func (m *message) Unpack(packed []byte) error {
 
 // UsualID implements jobapi.Identifier.
 func (*balancer) UsualID(m *message) journal.ID { return journal.ID{Space: usedID, Text: m.ID} }
+
+// ReadMessage sets all of tx but its account to what a stray or a credit carries. It returns the refusal of a record that does not count.
+func ReadMessage(packed []byte, tx *ledger.Transaction) (*jobapi.Rejection, error) {
+	var m message
+	err := m.Unpack(packed)
+	*tx = m.Transaction
+	return m.refusal, err
+}

@@ -23,8 +23,8 @@ func OutlineOf(name string, settings map[string]string, inputs []string, output 
 	const anyExpression = "key"
 	switch name {
 	case "balance":
-		o.Job, o.named = Balance(BalanceOptions{}), string([]byte{windowSpace, sessionSpace, 'h'})
-		o.single, o.MoveEntry = "c", new(entryMover).move
+		o.Job, o.named = Balance(BalanceOptions{}), string([]byte{windowSpace, sessionSpace, holdSpace})
+		o.MoveEntry = new(entryMover).move
 	case "filter":
 		o.Job, err = Filter(FilterOptions{Where: "true"})
 	case "count":

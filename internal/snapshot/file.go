@@ -37,6 +37,9 @@ type Header struct {
 	Tasks     int32              `json:"tasks"`
 }
 
+// Serial is a number that no other item in Transit has.
+func (h *Header) Serial(item *Item) int64 { return item.Offset*int64(h.Tasks) + int64(item.Task) }
+
 // Write makes a file of the items that fill gives to add, which come in the order of a Draft. The file appears only when it is whole and on disk.
 func Write(path string, header Header, fill func(add func(*Item) error) error) (err error) {
 	if old, err := os.Stat(path); err == nil && !old.Mode().IsRegular() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,6 +108,8 @@ func TestSecuredKafka(t *testing.T) {
 	t.Parallel()
 	k := newSecuredKafka(t)
 	t.Run("the documented ACLs are enough", k.testDocumentedACLs)
+	t.Run("run's ACLs serve the other jobs", k.testOtherJobs)
+	t.Run("topics can be made by hand", k.testTopicsMadeByHand)
 	t.Run("a missing ACL ends the command", k.testMissingACLs)
 	t.Run("a wrong login ends the command", k.testWrongLogins)
 }
@@ -135,7 +138,7 @@ func (k securedKafka) testDocumentedACLs(t *testing.T) {
 	if len(updates) != 5 || !strings.HasPrefix(updates[4], `{"count":5,`) {
 		t.Errorf("the updates are %q", updates)
 	}
-	wantLines(t, succeed(t, k.sasl, "balancer dead-letters", "--group", j.group, as("balancer dead-letters")).Stdout(), `{"name":"kakao","amount":"x"}`)
+	wantLines(t, withoutIDs(succeed(t, k.sasl, "balancer dead-letters", "--group", j.group, as("balancer dead-letters")).Stdout()), `{"name":"kakao","amount":"x"}`)
 	if table := succeed(t, k.sasl, "balancer status", "--group", j.group, as("balancer status")).Stdout(); strings.Count(table, j.input) != 6 {
 		t.Errorf("the status is\n%s", table)
 	}
@@ -143,6 +146,46 @@ func (k securedKafka) testDocumentedACLs(t *testing.T) {
 	if logged := running.Stderr() + restored.Stderr(); strings.Contains(logged, "authorized") {
 		t.Errorf("the job was denied something: %s", logged)
 	}
+
+	succeed(t, k.sasl, "balancer balances", append(j.names(), as("balancer balances"))...)
+	file, next := filepath.Join(t.TempDir(), "snapshot"), newJob(t)
+	next.input = j.input
+	succeed(t, k.sasl, "balancer export", file, "--group", j.group, as("balancer export"))
+	succeed(t, k.sasl, "balancer import", append(next.names(), file, k.user(t, next, documentedGrants(t, "balancer import")))...)
+	for _, verified := range []job{j, next} {
+		succeed(t, k.sasl, "balancer verify", append(verified.names(), k.user(t, verified, documentedGrants(t, "balancer verify")))...)
+	}
+}
+
+func (k securedKafka) testOtherJobs(t *testing.T) {
+	for _, command := range []string{"filter --from IN --where true", "count --from IN --by value", "sum --from IN --by value --of 1", "join --left IN --right IN-2 --type outer"} {
+		j := newJob(t)
+		k.CreateTopic(j.input, 1)
+		k.Send(j.input, testkit.Record("kakao", "1"))
+		grants := documentedGrants(t, "balancer run")
+		for _, g := range slices.Clone(grants) {
+			if g.name == "INPUT" {
+				grants = append(grants, grant{g.resource, "INPUT-2", g.operation})
+			}
+		}
+		running := start(t, k.sasl, "balancer "+strings.ReplaceAll(command, "IN", j.input),
+			"--to", j.output, "--group", j.group, "--state-dir", t.TempDir(), "--listen", testkit.FreeAddr(t), k.user(t, j, grants))
+		running.Eventually(func() error { return k.CaughtUp(j.group, j.input) })
+		running.Stop()
+	}
+}
+
+// Those who may not create topics make just the ones that the error lists, and the job then runs.
+func (k securedKafka) testTopicsMadeByHand(t *testing.T) {
+	j := newJob(t)
+	flag := k.user(t, j, slices.DeleteFunc(documentedGrants(t, "balancer run"), func(g grant) bool { return g.operation == "Create" }))
+	refused := j.start(t, k.sasl, flag)
+	refused.WantExit(1, "Have these topics made")
+	for _, topic := range regexp.MustCompile(`--topic (\S+) --partitions 6((?: --config [\w.]+=[\w-]+)+)`).FindAllStringSubmatch(refused.Stderr(), -1) {
+		k.CreateTopic(topic[1], 6, strings.Fields(strings.ReplaceAll(topic[2], "--config", ""))...)
+	}
+	k.Send(j.input, testkit.Record("kakao", `{"amount":1}`))
+	j.start(t, k.sasl, flag).Eventually(func() error { return k.CaughtUp(j.group, j.input) })
 }
 
 func (k securedKafka) testMissingACLs(t *testing.T) {

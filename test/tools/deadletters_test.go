@@ -3,12 +3,18 @@ package tools
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"bankbalance/internal/testkit"
 )
+
+// withoutIDs leaves out the ids that dead-letters has added to its lines.
+func withoutIDs(lines string) string {
+	return regexp.MustCompile(`,"id":"dead-letter:\d+:\d+:[^"]+"`).ReplaceAllString(lines, "")
+}
 
 func TestDeadLettersCanBeCorrectedAndSentAgain(t *testing.T) {
 	t.Parallel()
@@ -27,7 +33,7 @@ func TestDeadLettersCanBeCorrectedAndSentAgain(t *testing.T) {
 	b.Await(j.group+"-dead-letters", 3)
 
 	all := succeed(t, b.Addr, "balancer dead-letters", "--group", j.group)
-	wantLines(t, all.Stdout(),
+	wantLines(t, withoutIDs(all.Stdout()),
 		`{"name":"kakao","amount":"1,50","time":"2024-01-02"}`,
 		`{"name":"kakao","amount":"3,25","time":"2024-01-03"}`,
 		`{"name":"line","value":"\u001b[2J not JSON"}`)
@@ -45,9 +51,12 @@ func TestDeadLettersCanBeCorrectedAndSentAgain(t *testing.T) {
 	}
 
 	refused := succeed(t, b.Addr, "balancer dead-letters --reason bad_amount", "--group", j.group).Stdout()
-	send := testkit.Command(t, "producer", "send", "--bootstrap-server", b.Addr, "--topic", j.input)
-	send.Stdin = strings.NewReader(strings.NewReplacer("1,50", "1.50", "3,25", "3.25").Replace(refused))
-	testkit.StartCommand(t, send).WantExit(0)
+	for range 2 { // a correction counts once
+		send := testkit.Command(t, "producer", "send", "--bootstrap-server", b.Addr, "--topic", j.input)
+		send.Stdin = strings.NewReader(strings.NewReplacer("1,50", "1.50", "3,25", "3.25").Replace(refused))
+		testkit.StartCommand(t, send).WantExit(0)
+	}
+	testkit.Eventually(t, func() error { return b.CaughtUp(j.group, j.input) })
 	b.Await(j.output, 3)
 	if got := fmt.Sprint(b.Table(j.output)); got != `map[kakao:{"count":3,"balance":6.75,"time":"2024-01-03T00:00:00Z"}]` {
 		t.Errorf("the balances are %s", got)

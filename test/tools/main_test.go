@@ -89,3 +89,8 @@ func (j job) start(t *testing.T, addr string, flags ...string) *testkit.Process 
 	return start(t, addr, "balancer run", append(flags, "--input-topic", j.input, "--output-topic", j.output, "--group", j.group,
 		"--state-dir", t.TempDir(), "--listen", testkit.FreeAddr(t))...)
 }
+
+// names are the flags that say which job is meant.
+func (j job) names() []string {
+	return []string{"--input-topic", j.input, "--output-topic", j.output, "--group", j.group}
+}

@@ -80,7 +80,7 @@ func TestOAuthTokensRenewUnderLoad(t *testing.T) {
 
 	j, flag, listen := newJob(t), "--command-config="+writeFile(t, login), testkit.FreeAddr(t)
 	k.CreateTopic(j.input, 2)
-	names := []string{"--input-topic", j.input, "--output-topic", j.output, "--group", j.group, flag}
+	names := append(j.names(), flag)
 	running := start(t, addr, "balancer run", append(names, "--state-dir", t.TempDir(), "--listen", listen)...)
 	producer := start(t, addr, "producer --rate 200", "--topic", j.input, flag)
 	k.Await(j.input, 1)

@@ -141,7 +141,7 @@ func TestAMappedJobsDeadLettersCanBeCorrectedAndSentAgain(t *testing.T) {
 	b.Await(j.group+"-dead-letters", 2)
 
 	refused := succeed(t, b.Addr, "balancer dead-letters", "--group", j.group).Stdout()
-	wantLines(t, refused, `{"name":"A","sum":"1,50"}`, `{"name":"B","sum":"2,50"}`)
+	wantLines(t, withoutIDs(refused), `{"name":"A","sum":"1,50"}`, `{"name":"B","sum":"2,50"}`)
 	whole := succeed(t, b.Addr, "balancer dead-letters --json", "--group", j.group).Stdout()
 	if !strings.Contains(whole, `"key":"row 2","value":"\u0002B\b2,50","json":{"name":"B","sum":"2,50"}}`) {
 		t.Errorf("the whole dead letters are %s", whole)

@@ -1,6 +1,9 @@
 package layout
 
-import "bankbalance/internal/kafka"
+import (
+	"bankbalance/internal/journal"
+	"bankbalance/internal/kafka"
+)
 
 // ImportTopic names the topic that keeps the snapshot from which a group's job was made. An import creates it before any other.
 func ImportTopic(group string) string { return group + "-import" }
@@ -17,11 +20,16 @@ type Import struct {
 	// TransitEnd is the offset below which the task's repartition partition holds what was in transit. The task takes
 	// that before any input, and without a watermark: it has come from other tasks, and perhaps from another input.
 	TransitEnd int64 `json:"transit_end,omitzero"`
+	// JournalEnd is the address after the last entry that was imported.
+	JournalEnd journal.Address `json:"journal_end,omitzero"`
 	// OtherOffsets says that the job did not go on from the snapshot's own offsets.
 	OtherOffsets bool `json:"other_offsets,omitzero"`
 	// RenamedMillis is when a job before this one last began to read accounts or ids in another way.
 	RenamedMillis int64 `json:"renamed_millis,omitzero"`
 }
+
+// NoPartition is the origin of an imported stray if the job has OtherOffsets.
+const NoPartition = -1
 
 const importAgain = "Run `balancer import` again. To start from nothing instead, use another --group"
 

@@ -51,7 +51,8 @@ func TestPageFindsAccounts(t *testing.T) {
 	p.want(`document.activeElement.tagName + " " + document.activeElement.textContent`, "A 김민준/저축")
 
 	for typed, found := range map[string]string{"zoo ": "zoo", "ZOË m": "Zoë Müller", "Zoe\u0308": "Zoë Müller"} {
-		p.fill("#search", typed)
+		p.fill("#search", "")
+		p.run(fmt.Sprintf(`document.execCommand("insertText", false, %q)`, typed)) // no key types a combining accent
 		p.want(`new URLSearchParams(location.hash.slice(2)).get("search")`, typed)
 		p.wantTexts(listedNames, found)
 		p.wantText("#spellings", "Nothing begins exactly as you typed")

@@ -34,8 +34,6 @@ export function showAccount(status, address) {
     if (text) question.panel.show(asked, () => question.load(account, text));
     else question.panel.clear();
   }
-  // An account of which nothing has counted may still have a payment that was refused.
-  $("#account").classList.toggle("absent", summary.denied);
   showHistory(address);
   showSpans(status, address);
 }

@@ -19,11 +19,14 @@ export function chart({ title, kind, scale, first, last }, shapes) {
 }
 
 /**
- * curve draws a line, and shades what lies between it and the height of the base.
+ * curve draws a line, and shades what lies below it.
  * @param {{x: number, y: number}[]} points from the left, with y upwards
  */
-export function curve(points, base = 0) {
+export function curve(points) {
   const line = points.map(({ x, y }) => `${x},${100 - y}`).join(" ");
-  const area = `${points[0]?.x},${100 - base} ${line} ${points.at(-1)?.x},${100 - base}`;
+  const area = `${points[0]?.x},100 ${line} ${points.at(-1)?.x},100`;
   return shape("g", {}, shape("polygon", { class: "area", points: area }), shape("polyline", { class: "curve", points: line }));
 }
+
+/** @param {number} y from the top */
+export const baseLine = (y) => shape("line", { class: "base", x2: 100, y1: y, y2: y });

@@ -2,11 +2,11 @@
 
 import { here } from "./address.js";
 import { accountPath, get, queryOf } from "./api.js";
-import { chart, curve } from "./chart.js";
+import { baseLine, chart, curve } from "./chart.js";
 import { offerDownload } from "./csv.js";
-import { $, note, pager, shape, table } from "./dom.js";
+import { $, note, pager, table } from "./dom.js";
 import { describe, outcomeBadge } from "./entry.js";
-import { largest, minus, money, moneyColumn, percent, smallest } from "./money.js";
+import { largest, minus, money, moneyColumn, percent, smallest, units } from "./money.js";
 import { Panel } from "./panel.js";
 import { counted, utc } from "./text.js";
 
@@ -109,16 +109,14 @@ function balanceChart(lines) {
   const balances = lines.map((line) => line.balance).toReversed();
   if (balances.length < 2) return note();
   const [low, high] = [smallest(balances), largest(balances)];
-  const height = (/** @type {Amount} */ amount) => (low === high ? 50 : percent(minus(amount, low), minus(high, low)));
+  // The line keeps clear of the edges, which would look like zero.
+  const height = (/** @type {Amount} */ amount) => (low === high ? 50 : 15 + 0.7 * percent(minus(amount, low), minus(high, low)));
   const points = balances.flatMap((balance, i) => [i, i + 1].map((edge) => ({ x: (100 * edge) / balances.length, y: height(balance) })));
-  const zero = Math.min(Math.max(height("0"), 0), 100);
+  const shapes = [curve(points)];
+  if (units(low) < 0n && units(high) > 0n) shapes.push(baseLine(100 - height("0")));
   const times = lines.flatMap(({ entry }) => (entry ? [utc(entry.time)] : []));
   const labels = { title: "Balance, in the order counted", kind: "balance", first: times.at(-1) ?? "", last: times[0] ?? "" };
-  const shapes = [
-    curve(points, zero),
-    ...(zero > 0 && zero < 100 ? [shape("line", { class: "base", x2: 100, y1: 100 - zero, y2: 100 - zero })] : []),
-  ];
-  return chart({ ...labels, scale: ["from ", money(low), " to ", money(high)] }, shapes);
+  return chart({ ...labels, scale: ["lowest ", money(low), " · highest ", money(high)] }, shapes);
 }
 
 const headings = ["time", "id", "amount", "balance", "currency", "outcome", "reason", "command", "requested", "to", "from", "of", "remark"];

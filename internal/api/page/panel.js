@@ -22,8 +22,6 @@ export class Panel {
   #dueAt = 0;
   /** @type {Date | undefined} */
   #answeredAt;
-  /** denied is true while the API says that there is no such thing. */
-  denied = false;
 
   /**
    * @param {string} selector of a section with an element of the class "content"
@@ -61,7 +59,6 @@ export class Panel {
     this.#question = question;
     this.#request = this.#answeredAt = undefined;
     this.#dueAt = 0;
-    this.denied = false;
     render(this.#content);
     this.#tell("");
   }
@@ -70,27 +67,28 @@ export class Panel {
   #draw({ children, answer }) {
     this.#answeredAt = new Date();
     this.#dueAt = performance.now() + this.#everyMillis;
-    this.denied = false;
     render(this.#content, ...children);
     this.#tell(answer?.as_of ? `This is from a copy that may lack what came after ${utc(answer.as_of)} UTC.` : "");
   }
 
   /** @param {Failure} failure */
   #fail(failure) {
-    this.denied = denials.has(failure.code);
-    if (this.denied) {
+    if (denials.has(failure.code)) {
       this.#answeredAt = undefined;
       this.#dueAt = performance.now() + this.#everyMillis;
       render(this.#content);
-      this.#tell(failure.message);
+      this.#tell(failure.message, "denied");
     } else {
       this.#tell(`${this.#answeredAt ? `These figures are from ${moment(this.#answeredAt)}.` : "Not known just now."} ${failure.message}`);
     }
   }
 
-  /** @param {string} doubt why the content cannot be taken as it stands, if so */
-  #tell(doubt) {
+  /**
+   * @param {string} doubt why the content cannot be taken as it stands, if so
+   * @param {"old" | "denied"} kind the class that it then has
+   */
+  #tell(doubt, kind = "old") {
     render(this.#notice, doubt);
-    this.#content.classList.toggle("old", doubt !== "");
+    this.#content.className = doubt ? `content ${kind}` : "content";
   }
 }

@@ -5,7 +5,7 @@ import { get, queryOf } from "./api.js";
 import { $, element, link, note, pager, render } from "./dom.js";
 import { Panel } from "./panel.js";
 import { adviceFor } from "./reasons.js";
-import { counted, grouped, quoted, utc, visible } from "./text.js";
+import { counted, grouped, quoted, revealed, utc, visible } from "./text.js";
 
 const panel = new Panel("#refused", 5000);
 
@@ -55,7 +55,7 @@ function recordItem({ reason, detail, refused_at, topic, partition, offset, key,
     {},
     element("p", {}, element("span", { class: "badge bad" }, visible(reason)), " ", owner),
     element("p", { class: "detail" }, quoted(detail)),
-    element("pre", {}, value.split(/\r?\n/).map(visible).join("\n"), truncated && " … (cut short)"),
+    element("pre", {}, value.split(/\r?\n/).map(revealed).join("\n") || visible(value), truncated && " … (cut short)"),
     note(`${utc(refused_at)} UTC · ${topic}, partition ${partition}, offset ${offset}`),
   );
 }

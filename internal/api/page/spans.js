@@ -2,7 +2,7 @@
 
 import { here } from "./address.js";
 import { accountPath, get } from "./api.js";
-import { chart } from "./chart.js";
+import { baseLine, chart } from "./chart.js";
 import { offerDownload } from "./csv.js";
 import { $, element, link, note, render, shape, table } from "./dom.js";
 import { largest, money, moneyColumn, percent, sum } from "./money.js";
@@ -89,7 +89,7 @@ function notListed(kind, listed, loaded, isAll) {
 function notKept(kind, { kept_since, whole_since }, missing) {
   if (missing !== undefined && missing <= 0) return "";
   const sentences = [
-    missing && `The balance also has ${counted(missing, "transaction")} that no ${kind.slice(0, -1)} has. The history goes by the balance.`,
+    missing && `The balance also has ${counted(missing, "transaction")} that no ${kind.slice(0, -1)} has.`,
     kept_since && `What closed before ${utc(kept_since)} UTC is past --window-retention.`,
     whole_since && `Transactions before ${utc(whole_since)} UTC may have been counted while ${kind} were off. Pale bars may lack some.`,
   ];
@@ -139,10 +139,7 @@ function bars(spans) {
   const key = (/** @type {string} */ kind) => element("i", { class: `key ${kind}` });
   const scale = [key("in"), "in", key("out"), "out · largest ", money(largest([mostIn, mostOut]))];
   const labels = { title: spans.length === mostDrawn ? `The latest ${mostDrawn}` : "In and out", kind: "spans", scale };
-  return chart({ ...labels, first: utc(first.start), last: utc(last.end) }, [
-    ...shapes,
-    shape("line", { class: "base", x2: 100, y1: base, y2: base }),
-  ]);
+  return chart({ ...labels, first: utc(first.start), last: utc(last.end) }, [...shapes, baseLine(base)]);
 }
 
 for (const kind of /** @type {SpanKind[]} */ (["windows", "sessions"])) {

@@ -49,6 +49,8 @@ function judge({ instances, ready }) {
     return ["No Kafka", "bad", `Kafka cannot be reached from ${cutOff.join(", ")}. New records are not counted there until it is back.`];
   }
   if (instances.some((instance) => instance.error)) return ["Instance down", "bad"];
+  const stalled = tasks.find((task) => task.stalled);
+  if (stalled) return ["Stalled", "bad", `Task ${stalled.task} makes no progress, so figures may lack new records: ${stalled.stalled}.`];
   if (tasks.some((task) => task.state === "restoring")) return ["Restoring", "warn"];
   if (!ready) return ["Waiting for Kafka", "warn"];
   if (tasks.some(isBlocked)) return ["Blocked", "warn"];
@@ -93,7 +95,7 @@ const chip = (state, text) => element("li", { class: `task ${state}` }, text);
 /** @type {(task: Task, key: string, known: Map<string, number>) => HTMLElement} */
 function taskChip(task, key, known) {
   const lag = task.lags.reduce((total, { records }) => total + records, 0);
-  const state = isBlocked(task) ? "blocked" : task.state;
+  const state = (task.stalled && "stalled") || (isBlocked(task) && "blocked") || task.state;
   const item = chip(state, `Task ${task.task} ${state}`);
   if (state === "blocked") item.append(" by an open transaction");
   if (lag > 0) item.append(`, lag ${grouped(lag)}`);

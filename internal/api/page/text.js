@@ -25,13 +25,16 @@ export function duration(millis) {
 const unseen = /^[\p{Join_Control}\p{VS}]|(?![ \p{Join_Control}\p{VS}])[\p{Cc}\p{White_Space}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 /**
- * visible shows what the eye would miss in a name or an id, so that two never look alike or like nothing.
+ * revealed spells out the characters that cannot be seen.
  * @param {string} text
  */
-export function visible(text) {
-  const spaced = text.replace(/^ +| +$| {2,}/g, (spaces) => "␣".repeat(spaces.length));
-  return spaced.replace(unseen, (c) => `‹U+${c.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}›`) || "‹empty›";
-}
+export const revealed = (text) => text.replace(unseen, (c) => `‹U+${c.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}›`);
+
+/**
+ * visible also shows the spaces that the eye would miss in a name or an id, so that none looks like nothing.
+ * @param {string} text
+ */
+export const visible = (text) => revealed(text).replace(/^ +| +$| {2,}/g, (spaces) => "␣".repeat(spaces.length)) || "‹empty›";
 
 /**
  * quoted keeps other people's text, and its direction of writing, apart from the page's own.

@@ -114,6 +114,7 @@ interface RefusedPage {
 interface Task {
   task: number;
   state: string;
+  stalled?: string;
   remaining: number;
   lags: { records: number; blocked: boolean }[];
 }

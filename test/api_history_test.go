@@ -122,6 +122,12 @@ func TestBalancesArePrintedWithoutAnInstance(t *testing.T) {
 		t.Errorf("a part of the list is printed: %s", p.Stdout())
 	}
 	j.balances("--at", "").WantExit(1, "give an ISO 8601 time")
+
+	j.Send(j.in, testkit.Record("euro", `{"command":"hold","id":"h","amount":2,"time":"2021-04-03"}`))
+	a.start().caller().await("/v1/accounts/euro/transactions/h", func(a answer) bool { return a.Outcome == "counted" })
+	if got := j.balances().Stdout(); !strings.Contains(got, "time,held,floor\n") || !strings.HasSuffix(got, "euro,1,7,EUR,2021-04-03T00:00:00Z,2,0\n") {
+		t.Errorf("with a hold, balances prints\n%s", got)
+	}
 }
 
 // The command reads the whole journal, and the route searches it. Both are held to a plain sum.

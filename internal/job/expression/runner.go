@@ -16,12 +16,11 @@ import (
 // A *decode.Error is final: the record could not be decoded, or the expression has failed on it.
 // Any other error comes from the schema registry, and may pass with time.
 type Runner struct {
-	program  *Program
-	machine  vm.VM
-	shortcut direct // nil if only the machine can run the program
-	env      map[string]any
-	decoder  *decode.Decoder // nil until decode() is called
-	text     []byte
+	program *Program
+	machine vm.VM
+	env     map[string]any
+	decoder *decode.Decoder // nil until decode() is called
+	text    []byte
 
 	// Of the run in hand.
 	record *decode.Record
@@ -33,7 +32,6 @@ type Runner struct {
 func (p *Program) Runner() *Runner {
 	r := &Runner{program: p, text: []byte{}}
 	r.env = map[string]any{runnerVariable: r}
-	r.shortcut = r.direct(p.code.Node())
 	return r
 }
 
@@ -84,9 +82,6 @@ func (r *Runner) run(record *decode.Record, texts [][]byte) (any, error) {
 	r.set(1, record.Value)
 	for i, text := range texts {
 		r.set(2+i, text)
-	}
-	if result, ok := r.shortcut.try(); ok {
-		return result, nil
 	}
 	result, err := r.machine.Run(r.program.code, r.env)
 	switch {

@@ -1,13 +1,13 @@
 package tools
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -100,17 +100,20 @@ func TestAJobWaitsForARegistryThatFails(t *testing.T) {
 		b.Await(j.output, sent)
 	}
 	recoverFrom("does not answer")
-	for cause, fault := range map[string]http.HandlerFunc{
-		"refuses the sign-in": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
-		"is slow": func(w http.ResponseWriter, r *http.Request) {
-			time.Sleep(3 * time.Second)
-			registry.Answer(w, r)
-		},
-	} {
-		registry.Fail(fault)
-		pay()
-		recoverFrom(cause)
-	}
+
+	registry.Fail(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	pay()
+	recoverFrom("refuses the sign-in")
+
+	slow, answer := context.WithCancel(t.Context())
+	registry.Fail(func(w http.ResponseWriter, r *http.Request) {
+		<-slow.Done()
+		registry.Answer(w, r)
+	})
+	pay()
+	balancer.AwaitOutput("is slow")
+	answer()
+	recoverFrom("is slow")
 
 	b.Send(j.input, testkit.Record("A", testkit.Frame(99, tenEuros)))
 	if letters := b.Await(j.group+"-dead-letters", 1); len(letters) != 1 || testkit.Header(letters[0], "reason") != "unknown_schema" {

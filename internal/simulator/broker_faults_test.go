@@ -1,8 +1,10 @@
 package simulator
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"testing/synctest"
 	"time"
 
@@ -90,6 +92,31 @@ func (i *incident) blockResults() bool {
 	i.underLoad(time.Second, nil)
 	i.kill(i.victim)
 	i.start(i.victim, nil)
+	return true
+}
+
+// writeFromOutside overwrites or deletes a row, and wants the job to publish the true one again.
+// The book knows of neither record, so they are kept from it.
+func (i *incident) writeFromOutside() bool {
+	if i.work.rows == nil {
+		return false
+	}
+	i.settle()
+	known := len(i.updates.records)
+	row := i.updates.records[known-1]
+	forged := &kgo.Record{Topic: output, Partition: row.Partition, Key: row.Key, Value: pick(i.random, nil, i.updates.records[0].Value)}
+	i.must(i.cluster.send(plainProducer, []*kgo.Record{forged}))
+	for began := time.Now(); len(i.updates.records) < known+2; i.readResults() {
+		if time.Since(began) > patience {
+			i.t.Fatalf("the row of %s has not been mended after %s", row.Key, patience)
+		}
+		i.wantAllRunning()
+		time.Sleep(250 * time.Millisecond)
+	}
+	if mended := i.updates.records[known+1]; !bytes.Equal(mended.Key, row.Key) || !bytes.Equal(mended.Value, row.Value) {
+		i.t.Fatalf("the row %s: %s was mended as %s: %s", row.Key, row.Value, mended.Key, mended.Value)
+	}
+	i.updates.records = slices.Delete(i.updates.records, known, known+2)
 	return true
 }
 

@@ -45,6 +45,7 @@ var faults = []fault{
 	{"quota", 1, (*incident).throttle},
 	{"corrupt batches", 1, (*incident).corruptFetches},
 	{"deposed leader", 2, (*incident).restoreFromDeposedLeader},
+	{"outside write to the output", 2, (*incident).writeFromOutside},
 	{"aborted input", 1, (*incident).abortInput},
 	{"a stranger's open transaction", 2, (*incident).blockResults},
 }

@@ -11,6 +11,7 @@ import (
 
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+
 	"golang.org/x/sync/errgroup"
 
 	"bankbalance/internal/stream"

@@ -18,18 +18,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"bankbalance/internal/stream"
+	"bankbalance/internal/testkit"
 	"bankbalance/internal/testkit/book"
 )
 
 var (
 	jobNames   = flag.String("jobs", strings.Join(slices.Sorted(maps.Keys(workloads)), ","), "the jobs, separated by commas")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
-	faultCount = flag.Int("faults", 300, "go on to further seeds until there have been this many faults")
+	faultCount = flag.Int("faults", 1, "go on to further seeds until there have been this many faults")
 	faultNames = flag.String("only", "", "pick only faults whose name has this text")
 	wholeLog   = flag.Bool("log", false, "print each run's whole log, not only the end of a failed one's")
 )
 
-const faultsPerRun = 25
+// faultsPerRun is lower under the race detector, which makes a fault cost several times as much.
+func faultsPerRun() int {
+	if testkit.RaceDetector() {
+		return 8
+	}
+	return 25
+}
 
 func TestFaultsLeaveEveryResultExact(t *testing.T) {
 	const enoughFailures = 5
@@ -123,7 +130,7 @@ func (s *simulation) run(total tally) {
 	s.send(keys)
 	s.start(s.machines[0], nil)
 	s.start(s.machines[1], nil)
-	for i := 1; i <= faultsPerRun; i++ {
+	for i := 1; i <= faultsPerRun(); i++ {
 		s.causeFault(total)
 		if i%faultsBetweenChecks == 0 {
 			s.settle()

@@ -92,8 +92,10 @@ func (b *Bank) Decoy() *kgo.Record { return b.write(b.invent(b.random.IntN(b.Key
 
 // invent makes up a transaction. Times run forward with jitter, so some arrive out of order.
 func (b *Bank) invent(account int) transaction {
-	t := transaction{account: account}
-	t.millis = firstMillis + int64(b.made)*b.Step.Milliseconds() + b.random.Int64N(b.Jitter.Milliseconds())
+	t := transaction{
+		account: account,
+		millis:  firstMillis + int64(b.made)*b.Step.Milliseconds() + b.random.Int64N(b.Jitter.Milliseconds()),
+	}
 	switch {
 	case b.Messy:
 		// An account's records on several partitions may count in any order.

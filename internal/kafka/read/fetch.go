@@ -200,10 +200,10 @@ func (f *fetcher) byTopic(wanted func(*part) bool) map[string][]*part {
 
 // request names topics by their ids, so that it never reads one that has taken the name of a deleted one.
 func (f *fetcher) request() *kmsg.FetchRequest {
-	req := &kmsg.FetchRequest{
-		Version: 13, ReplicaID: -1, IsolationLevel: int8(sarama.ReadCommitted), SessionEpoch: -1,
-		MinBytes: 1, MaxBytes: int32(f.reader.aheadBytes / 2), MaxWaitMillis: int32(f.wait.Milliseconds()),
-	}
+	// kmsg sends any tagged field that lacks its default, and a broker hangs up on one that the version does not have.
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.IsolationLevel = 13, int8(sarama.ReadCommitted)
+	req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, int32(f.reader.aheadBytes/2), int32(f.wait.Milliseconds())
 	var behind int32
 	for _, p := range f.parts {
 		if p.at.HighWatermark < 0 || p.failing || !p.checked { // news of it should not wait
@@ -219,10 +219,10 @@ func (f *fetcher) request() *kmsg.FetchRequest {
 			req.Version = 12 // the last that goes by name
 		}
 		for _, p := range parts {
-			asked.Partitions = append(asked.Partitions, kmsg.FetchRequestTopicPartition{
-				Partition: p.at.Partition.Index, CurrentLeaderEpoch: p.leader.Epoch.Number(), FetchOffset: p.at.Next,
-				LastFetchedEpoch: -1, LogStartOffset: -1, PartitionMaxBytes: req.MaxBytes / max(1, min(behind, fetchShares)),
-			})
+			wanted := kmsg.NewFetchRequestTopicPartition()
+			wanted.Partition, wanted.CurrentLeaderEpoch, wanted.FetchOffset = p.at.Partition.Index, p.leader.Epoch.Number(), p.at.Next
+			wanted.PartitionMaxBytes = req.MaxBytes / max(1, min(behind, fetchShares))
+			asked.Partitions = append(asked.Partitions, wanted)
 		}
 		req.Topics = append(req.Topics, asked)
 		shuffle(asked.Partitions)

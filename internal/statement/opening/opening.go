@@ -154,6 +154,8 @@ func (s *sheet) read(r *table.Row, mark byte, only *notation.OneCurrency) (a Acc
 		return a, fmt.Errorf("%.40q is not in the file's encoding: name that, as in --encoding windows-1252", a.Name+" "+a.Currency)
 	case len(a.Name) > ledger.MaxNameBytes || len(a.Currency) > ledger.MaxCurrencyBytes || strings.ContainsFunc(a.Name, unicode.IsControl):
 		return a, fmt.Errorf("the name or currency of %.40q is too long, or has a control character", a.Name)
+	case strings.ContainsFunc(a.Currency, func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') }):
+		return a, fmt.Errorf("the currency %.40q is no code such as EUR", a.Currency)
 	case escaped.MatchString(a.Name):
 		return a, fmt.Errorf("the apostrophe in %.40q may only keep a spreadsheet from reading a formula: remove it", a.Name)
 	case totalLabel.MatchString(a.Name):

@@ -26,6 +26,7 @@ func TestAFileIsReadRightOrRefusedWithTheCause(t *testing.T) {
 		head + "A,5\nTotal,5\n":             "looks like a total",
 		head + "A,5\n,5\n":                  "no name",
 		head + "'-A,5\n":                    "apostrophe",
+		"name,balance,currency\nA,5,EUR.\n": "no code",
 		head + "A,\n":                       "no number",
 		head + "A,5 DR\n":                   "word for its sign",
 		head + "A,1.23457E+11\n":            "lost digits",

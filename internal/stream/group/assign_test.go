@@ -46,11 +46,12 @@ func checkPlan(t *rapid.T, tasks int32, candidates []candidate, members []Member
 		for i, m := range members {
 			warm := candidates[i].Holds[task] >= HoldsCopy
 			warmSomewhere = warmSomewhere || warm
-			if slices.Contains(m.Active, task) {
+			switch {
+			case slices.Contains(m.Active, task):
 				owners, ownerWarm = owners+1, warm
-			} else if slices.Contains(candidates[i].Runs, task) {
+			case slices.Contains(candidates[i].Runs, task):
 				t.Fatalf("task %d is taken from a member that still runs it: %+v", task, members)
-			} else if slices.Contains(m.Standby, task) {
+			case slices.Contains(m.Standby, task):
 				copies++
 			}
 		}

@@ -122,33 +122,49 @@ func (p *replay) loadState(chunk *read.Chunk) error {
 				return outsider(chunk.Partition, r.Offset)
 			case string(r.Key) == layout.PositionKey:
 				position, seen, at.PositionAt = r.Value, at.Deletions, r.Offset
-			case r.Key[0] == layout.StateSpace:
-				p.changes.Put(r.Key, r.Value)
-			case r.Key[0] == layout.PageSpace:
-				if err := p.loadPage(&r); err != nil {
-					return err
-				}
 			}
-			if r.Value == nil {
-				at.Deletions++
+			if err := p.loadRecord(&at, &r); err != nil {
+				return err
 			}
-			p.loaded++
 		}
 	}
-	if position != nil {
-		parsed, err := layout.ParsePosition([]byte(layout.PositionKey), position)
-		if err != nil {
-			return err
-		}
-		if p.mayHaveMissedDeletions(parsed, seen) {
-			return p.rebuild("its store is so far behind that deletions may have expired")
-		}
-		at.Position, at.Millis = parsed, max(at.Millis, parsed.Millis)
-		at.Deletions += parsed.Deletions - seen
-		at.StateWriters = slices.DeleteFunc(slices.Clone(at.StateWriters), func(w int64) bool { return slices.Contains(parsed.Writers, w) })
+	if err := p.takePosition(&at, position, seen); err != nil {
+		return err
 	}
 	at.StateNext, p.state.next = max(at.StateNext, chunk.Next), chunk.Next
 	return p.apply(at, chunk, p.state)
+}
+
+func (p *replay) loadRecord(at *layout.Checkpoint, r *kafka.Record) error {
+	p.loaded++
+	if r.Value == nil {
+		at.Deletions++
+	}
+	switch r.Key[0] {
+	case layout.StateSpace:
+		p.changes.Put(r.Key, r.Value)
+	case layout.PageSpace:
+		return p.loadPage(r)
+	}
+	return nil
+}
+
+// takePosition moves a checkpoint to a chunk's last position, if it has one. seen counts the deletions before that.
+func (p *replay) takePosition(at *layout.Checkpoint, position []byte, seen int64) error {
+	if position == nil {
+		return nil
+	}
+	parsed, err := layout.ParsePosition([]byte(layout.PositionKey), position)
+	if err != nil {
+		return err
+	}
+	if p.mayHaveMissedDeletions(parsed, seen) {
+		return p.rebuild("its store is so far behind that deletions may have expired")
+	}
+	at.Position, at.Millis = parsed, max(at.Millis, parsed.Millis)
+	at.Deletions += parsed.Deletions - seen
+	at.StateWriters = slices.DeleteFunc(slices.Clone(at.StateWriters), func(w int64) bool { return slices.Contains(parsed.Writers, w) })
+	return nil
 }
 
 func (p *replay) loadPage(r *kafka.Record) error {

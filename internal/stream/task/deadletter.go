@@ -33,8 +33,8 @@ func (w *Worker) writeLetter(t *Task, topic *layout.Topic, to *write.Outbox, r *
 		from = t.layout.Inputs[r.Input].Name
 	}
 	header := func(name, value string) kafka.Header { return kafka.Header{Key: []byte(name), Value: []byte(value)} }
-	letter := kafka.Record{Key: r.Key, Value: r.Value, Timestamp: w.scope.now}
-	letter.Headers = append(w.headers[:0],
+	letter := kafka.Record{Key: r.Key, Value: r.Value, Timestamp: w.scope.now, Headers: w.headers[:0]}
+	letter.Headers = append(letter.Headers,
 		header("reason", why.Reason),
 		header("detail", why.Detail[:min(len(why.Detail), maxDetailBytes)]),
 		header("topic", from),

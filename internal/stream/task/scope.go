@@ -153,9 +153,9 @@ func (s *scope) SetRow(row jobapi.Result) {
 
 func (s *scope) Get(cell jobapi.Cell) []byte {
 	s.cellKey = cell.AppendKey(append(s.cellKey[:0], layout.StateSpace), s.Key())
-	for i := len(s.puts) - 1; i >= 0; i-- {
-		if bytes.Equal(s.puts[i].Key, s.cellKey) {
-			return s.puts[i].Value
+	for _, put := range slices.Backward(s.puts) {
+		if bytes.Equal(put.Key, s.cellKey) {
+			return put.Value
 		}
 	}
 	return s.lookUp(s.cellKey)

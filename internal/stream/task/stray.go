@@ -51,7 +51,7 @@ func (t *Task) taken(r *jobapi.Record) *layout.Progress {
 	}
 	if t.lastStray < 0 {
 		t.lastStray = len(strays)
-		t.position.Strays = append(strays, layout.Progress{Topic: from.Topic, Partition: from.Index})
+		t.position.Strays = append(t.position.Strays, layout.Progress{Topic: from.Topic, Partition: from.Index})
 	}
 	return &t.position.Strays[t.lastStray]
 }

@@ -117,7 +117,7 @@ func (e *Entry) Unpack(packed []byte) (err error) {
 		}
 		numbers[i], packed = number, packed[n:]
 	}
-	*e = Entry{Transaction: Transaction{Account: e.Account, ID: e.ID, Time: NoTime}}
+	*e = Entry{Account: e.Account, ID: e.ID, Time: NoTime}
 	e.Outcome, e.MayFollowGap = Outcome(flags&entryOutcomeBits), flags&entryFollowsGap != 0
 	e.At, e.Latest, e.Count = Time(numbers[0]), Time(numbers[0]+numbers[1]), numbers[2]
 	if flags&entryTimeStated != 0 {

@@ -172,8 +172,8 @@ func (f *File) checkIDs(vouched bool) error {
 	return &format.Doubt{
 		Reason: fmt.Errorf("column %s only numbers the rows, so another export may give the same ids to other payments", f.Plan.Describe(column)),
 		Answers: []format.Answer{
-			{If: "every export starts anew", Format: format.Format{Columns: format.Columns{format.IDRole: ""}}},
-			{If: "the numbers never come again", Format: format.Format{Columns: format.Columns{format.IDRole: strconv.Itoa(column + 1)}}},
+			{If: "every export starts anew", Columns: format.Columns{format.IDRole: ""}},
+			{If: "the numbers never come again", Columns: format.Columns{format.IDRole: strconv.Itoa(column + 1)}},
 		},
 	}
 }

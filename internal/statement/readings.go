@@ -83,7 +83,7 @@ func check(content *io.SectionReader, options Options) (*File, error) {
 	case err != nil:
 		return nil, err
 	case commands != nil:
-		return &File{Summary: Summary{Rows: len(commands)}, Commands: commands}, nil
+		return &File{Rows: len(commands), Commands: commands}, nil
 	}
 	return (&source{Options: options, tables: tables}).settle(stated)
 }

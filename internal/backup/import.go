@@ -105,6 +105,11 @@ func (i *importer) prepare() error {
 		return err
 	}
 	l.State.Topic, l.Output.Topic = cmp.Or(found[l.State.Name], l.State.Topic), cmp.Or(found[l.Output.Name], l.Output.Topic)
+	if l.State.Partitions > 0 { // a transaction that an earlier try has left open would hold up the reading
+		if err := i.identity().Fence(i.client); err != nil {
+			return err
+		}
+	}
 	begun, err := i.checkUnused()
 	if err != nil {
 		return err

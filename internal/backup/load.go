@@ -14,7 +14,7 @@ import (
 
 const (
 	maxTransactionBytes = 16 << 20
-	transactionTimeout  = time.Minute
+	transactionTimeout  = 30 * time.Second
 	copyPieceBytes      = 256 << 10
 )
 
@@ -29,11 +29,14 @@ type loader struct {
 	ends map[kafka.Partition]int64
 }
 
+func (i *importer) identity() *write.Identity {
+	return &write.Identity{TransactionalID: i.layout.Group + "-import", Group: i.layout.Group, Timeout: transactionTimeout}
+}
+
 // load takes steps 3 to 5 of an import.
 func (i *importer) load() error {
 	l := i.layout
-	identity := &write.Identity{TransactionalID: l.Group + "-import", Group: l.Group, Timeout: transactionTimeout}
-	writer, err := identity.NewWriter(i.client) // this aborts what an earlier try has left open
+	writer, err := i.identity().NewWriter(i.client)
 	if err != nil {
 		return err
 	}

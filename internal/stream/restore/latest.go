@@ -53,7 +53,8 @@ func takePositions(chunk *read.Chunk, positions []*layout.Position) error {
 				return err
 			case p == nil:
 			case !slices.Contains(p.Writers, batch.Writer):
-				return layout.Halted(layout.StopOutsider, "another writer has put a position at offset %d of %s", r.Offset, chunk.Partition)
+				return layout.Halted(layout.IfCopied+". "+layout.StopOutsider,
+					"another writer has put a position at offset %d of %s, as a mirror does that copies from another cluster", r.Offset, chunk.Partition)
 			default:
 				positions[chunk.Partition.Index] = p
 			}

@@ -148,7 +148,7 @@ func Open(path string) (*File, error) {
 	f := &File{file: file}
 	err = f.check()
 	if err == nil {
-		err = f.unpack(f.Header.read)
+		err = f.unpack(f.read)
 	}
 	if err != nil {
 		f.Close()

@@ -29,7 +29,7 @@ func TestAnOutageOfTheTokenServerCostsNothingWhileTheTokenLasts(t *testing.T) {
 			return Token{fmt.Sprint("token ", fetches.Add(1)), time.Now().Add(100 * time.Second)}, nil
 		})
 		for _, step := range []struct {
-			after time.Duration
+			after int // seconds
 			down  bool
 			want  string
 			waits bool
@@ -43,7 +43,7 @@ func TestAnOutageOfTheTokenServerCostsNothingWhileTheTokenLasts(t *testing.T) {
 			{20, true, "", true},
 			{1, false, "token 3", true},
 		} {
-			time.Sleep(step.after * time.Second)
+			time.Sleep(time.Duration(step.after) * time.Second)
 			down.Store(step.down)
 			start := time.Now()
 			got, err := source.Get(t.Context())

@@ -71,10 +71,11 @@ func (f *fakeTask) ask(account, id string, second int, fields string) (reason st
 	return reason
 }
 
-func (f *fakeTask) wantOutcome(t *testing.T, account, id string, want ledger.Outcome) {
+// wantOutcome looks an id of the account A up.
+func (f *fakeTask) wantOutcome(t *testing.T, id string, want ledger.Outcome) {
 	t.Helper()
-	if e := must(FindTransaction(fakeView{f}, []byte(account), []byte(id))); e == nil || e.Outcome != want {
-		t.Errorf("%s of %s is %+v, want the outcome %d", id, account, e, want)
+	if e := must(FindTransaction(fakeView{f}, []byte("A"), []byte(id))); e == nil || e.Outcome != want {
+		t.Errorf("%s is %+v, want the outcome %d", id, e, want)
 	}
 }
 
@@ -86,13 +87,13 @@ func TestATransferIsInTransitUntilItArrivesOrReturns(t *testing.T) {
 	task.ask("A", "3", 2, `"command":"transfer","amount":20,"to":"U"`)
 	task.ask("A", "4", 3, `"command":"transfer","amount":51,"to":"B"`)
 	task.ask("A", "5", 4, `"command":"hold","amount":5`)
-	task.wantOutcome(t, "A", "2", ledger.InTransit)
+	task.wantOutcome(t, "2", ledger.InTransit)
 	task.deliverNext()
 	task.deliverNext()
 	task.deliverNext()
-	task.wantOutcome(t, "A", "2", ledger.Counted)
-	task.wantOutcome(t, "A", "3", ledger.Returned)
-	task.wantOutcome(t, "A", "4", ledger.Declined)
+	task.wantOutcome(t, "2", ledger.Counted)
+	task.wantOutcome(t, "3", ledger.Returned)
+	task.wantOutcome(t, "4", ledger.Declined)
 
 	var story []string
 	for _, account := range []string{"A", "B", "U"} {
@@ -144,7 +145,7 @@ func TestARetentionKeepsOpenHoldsAndNeverReversesTwice(t *testing.T) {
 
 	want("already_settled", task.ask("A", "again", 180, `"command":"reverse","of":"new"`))
 	want("unknown_reference", task.ask("A", "late", 180, `"command":"reverse","of":"old"`))
-	task.wantOutcome(t, "A", "hold", ledger.Counted)
+	task.wantOutcome(t, "hold", ledger.Counted)
 	want("", task.ask("A", "hold", 0, `"command":"hold","amount":30`))
 	want("id_conflict", task.ask("A", "hold", 180, `"command":"hold","amount":30`))
 	task.taken()
@@ -161,5 +162,5 @@ func TestADeclinedCommandSetsNoCurrency(t *testing.T) {
 	if first != "insufficient_funds" || second != "" || third != "other_currency" {
 		t.Errorf("the reasons are %q, %q and %q", first, second, third)
 	}
-	task.wantOutcome(t, "A", "3", ledger.Dead)
+	task.wantOutcome(t, "3", ledger.Dead)
 }

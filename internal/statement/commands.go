@@ -33,9 +33,9 @@ func readCommands(tables []*table.Table, account string) (commands []ledger.Tran
 		batch := commandBatch{table: t, header: header, account: account}
 		err = t.Scan(func(row *table.Row) error {
 			if batch.seenHeader {
-				return batch.add(row)
+				batch.add(row)
 			}
-			batch.seenHeader = row.Line == line
+			batch.seenHeader = batch.seenHeader || row.Line == line
 			return nil
 		})
 		if err != nil || batch.hasCommand {
@@ -75,17 +75,16 @@ type commandBatch struct {
 	fault                  error // the first; it counts only if the file turns out to have a command
 }
 
-func (b *commandBatch) add(row *table.Row) error {
+func (b *commandBatch) add(row *table.Row) {
 	b.hasCommand = b.hasCommand || row.Cell(slices.Index(b.header, "command")) != ""
 	if b.fault != nil {
-		return nil
+		return
 	}
 	tx, err := b.read(row)
 	if err != nil {
 		b.fault = table.LineError(row.Line, "%w. A file with a column named command is read as commands; if the column means something else, rename it", err)
 	}
 	b.transactions = append(b.transactions, tx)
-	return nil
 }
 
 // mayBeThousands is an amount such as 1.000, where semicolons show that the decimal sign may be a comma.

@@ -24,8 +24,8 @@ const (
 	handoverPause = 100 * time.Millisecond
 	// otherProtocolPatience outlasts the 45 s for which a stopped Kafka Streams member stays in its group.
 	otherProtocolPatience = 50 * time.Second
-	// twinProof is how often in a row another process must take the instance's place.
-	twinProof = 3
+	// twinProof is how often in a row another process must take the instance's place, each within twinSessions of the last.
+	twinProof, twinSessions = 3, 4
 )
 
 // Options say who joins which group.
@@ -111,19 +111,28 @@ func (m *Membership) Run(ctx context.Context, client *kafka.Client) error {
 	case <-m.wake:
 	case <-ctx.Done():
 	}
-	welcome, replaced := time.Now(), 0
+	var (
+		welcome          = time.Now()
+		replaced         int // how often in a row another process has taken the instance's place
+		replacedAt       time.Time
+		heartbeatRefused bool
+	)
 	for ctx.Err() == nil {
 		g, err := m.join(ctx)
 		if err == nil {
 			err = m.stay(g)
 			welcome = time.Now()
-			// A late copy of an old JoinGroup takes the instance's place too, but only a twin does so again and again.
-			if !errors.Is(err, kafka.ErrTwin) || time.Since(g.Began) > m.options.Session {
-				replaced = 0
-			} else {
-				replaced++
-			}
 		}
+		// A late copy of an old JoinGroup takes that place too, but only a twin does so again and again.
+		// The join that follows a refused heartbeat is refused for the same reason, and does not count.
+		twin := errors.Is(err, kafka.ErrTwin)
+		if twin && !heartbeatRefused {
+			if time.Since(replacedAt) > twinSessions*o.Session {
+				replaced = 0
+			}
+			replaced, replacedAt = replaced+1, time.Now()
+		}
+		heartbeatRefused = twin && g != nil
 		switch occupied := errors.Is(err, kafka.ErrOtherProtocol); {
 		case kafka.Permanent(err) || replaced == twinProof || (occupied && time.Since(welcome) > otherProtocolPatience):
 			return err

@@ -331,7 +331,6 @@ func TestAnImportThatIsKilledAtAnyStepCanBeRunAgain(t *testing.T) {
 			j.start().wantHalt("import", "has not finished")
 		}
 	}
-	j.emptyGroup()
 	j.start().wantSameTable(old)
 }
 

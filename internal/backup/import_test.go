@@ -28,7 +28,7 @@ func TestEveryFieldOfAPositionHasBeenThoughtOf(t *testing.T) {
 
 func TestStateOfAnUnknownKindIsRefusedBeforeAnythingIsMade(t *testing.T) {
 	state := func(key string) snapshot.Item {
-		return snapshot.Item{Kind: snapshot.State, Record: kafka.Record{Key: []byte(key), Value: []byte("?")}}
+		return snapshot.Item{Kind: snapshot.State, Key: []byte(key), Value: []byte("?")}
 	}
 	for _, c := range []struct {
 		job  string

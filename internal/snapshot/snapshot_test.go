@@ -34,8 +34,8 @@ func TestAFileHasEachKeysLastRecord(t *testing.T) {
 	some := func() []byte { return [][]byte{nil, {}, fmt.Append(nil, random.IntN(1000))}[random.IntN(3)] }
 	last := map[string]string{}
 	for n := range int64(5000) {
-		item := Item{Kind: []Kind{Row, State, Transit}[random.IntN(3)], Task: random.Int32N(3)}
-		item.Record = kafka.Record{Key: fmt.Append(nil, random.IntN(100)), Value: some(), Timestamp: n - 1, Offset: n}
+		item := Item{Kind: []Kind{Row, State, Transit}[random.IntN(3)], Task: random.Int32N(3),
+			Record: kafka.Record{Key: fmt.Append(nil, random.IntN(100)), Value: some(), Timestamp: n - 1, Offset: n}}
 		name := fmt.Sprintf("%c %d %s", item.Kind, item.Task, item.Key)
 		if item.Kind == Transit {
 			item.Key, item.Headers, name = some(), []kafka.Header{{Key: []byte("h"), Value: some()}}, fmt.Sprintf("t %d %05d", item.Task, n)
@@ -65,7 +65,7 @@ func TestAFileHasEachKeysLastRecord(t *testing.T) {
 }
 
 func oneRow(add func(*Item) error) error {
-	return add(&Item{Kind: Row, Record: kafka.Record{Key: []byte("A"), Value: []byte("1")}})
+	return add(&Item{Kind: Row, Key: []byte("A"), Value: []byte("1")})
 }
 
 func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {

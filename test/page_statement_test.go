@@ -43,11 +43,12 @@ func TestPageExplainsABalance(t *testing.T) {
 			`,,-40.02,722200.3,"EUR",,,,,,,,"2 transactions not listed"`+"\n"+
 			`"2021-04-01T00:00:00Z","salary",722240.32,722240.32,"EUR","counted",,,,,,,`+"\n")
 
-	for id, outcome := range map[string]string{
-		"salary ": "Counted", "dollars": "Dead letter: other_currency", "nothing": "no payment with this id", "..": "no payment with this id",
+	const unknown = "no payment with this id"
+	for _, c := range []struct{ id, outcome string }{
+		{"salary ", "Counted"}, {"nothing", unknown}, {"dollars", "Dead letter: other_currency"}, {"..", unknown},
 	} {
-		p.fill("#id", id+kb.Enter)
-		p.wantText("#find-id", outcome)
+		p.fill("#id", c.id+kb.Enter)
+		p.wantText("#find-id", c.outcome)
 	}
 	p.fill("#id", "yacht"+kb.Enter)
 	p.fill("#at", "soon"+kb.Enter)

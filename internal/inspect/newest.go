@@ -151,8 +151,8 @@ func readLast(client *kafka.Client, spans map[int32]read.Span, n int) (map[int32
 		index := chunk.Partition.Index
 		for record := range chunk.Records() {
 			if record.Offset < spans[index].To {
-				last := append(found[index], newRefused(index, record))
-				found[index] = last[max(len(last)-n, 0):]
+				found[index] = append(found[index], newRefused(index, record))
+				found[index] = found[index][max(len(found[index])-n, 0):]
 			}
 		}
 		return nil

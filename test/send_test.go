@@ -11,6 +11,7 @@ import (
 func TestSendWaitsForTheBalancerAndComparesBalances(t *testing.T) {
 	j := newJob(t)
 	i := j.start().awaitReady()
+	j.Send(j.in, testkit.To(j.awayFromA(), deposit("A", 1))) // the wait covers strays too
 	send := func(rows string, flags ...string) *testkit.Process {
 		path := filepath.Join(t.TempDir(), "statement.csv")
 		testkit.Must(t, os.WriteFile(path, []byte("Date,Description,Amount,Balance\n"+rows), 0o600))

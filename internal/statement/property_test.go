@@ -106,7 +106,8 @@ func (s style) write(payments []payment) string {
 
 func drawPayments(t *rapid.T, s style) (payments []payment) {
 	day := time.Date(2024, time.January, rapid.IntRange(1, 366).Draw(t, "start"), 0, 0, 0, 0, time.UTC)
-	balance := rapid.IntRange(-100_000, 5_000_000).Draw(t, "opening")
+	// It is never twice the first amount: paying out half looks the same as a first deposit.
+	balance := 4 * rapid.IntRange(-25_000, 1_000_000).Draw(t, "opening")
 	for i := range rapid.IntRange(1, 12).Draw(t, "rows") {
 		// Amounts differ by more than their sign, and are no sums of others: no reader could tell such files apart.
 		p := payment{cents: -(rapid.IntRange(0, 500).Draw(t, "amount")<<12 + 1<<i), payee: "Shop"}

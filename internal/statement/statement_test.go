@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json/v2"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"slices"
@@ -23,6 +24,11 @@ import (
 	"bankbalance/internal/statement/notation"
 	"bankbalance/internal/statement/table"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line, which is read later, may give another
+	m.Run()
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -40,7 +40,7 @@ type survey struct {
 }
 
 func newSurvey(l *layout) *survey {
-	s := &survey{layout: l, suspects: map[int]reconcile.Suspect{}, statuses: statuses{known: map[string]string{}}, signs: signs{words: map[string]*tally{}}}
+	s := &survey{layout: l, suspects: map[int]reconcile.Suspect{}, statuses: statuses{known: map[string]string{}}, words: map[string]*tally{}}
 	s.Undated, s.fields = map[int]bool{}, make([]field, len(l.Header))
 	s.texts = l.free(func(int) bool { return l.Table.Bank == "" && !l.Table.JSON })
 	if !l.Has(format.DateRole) && l.Has(format.AccountRole) {

@@ -185,9 +185,9 @@ func numberStamp(whole, rest string, dayZero time.Time) (s Stamp, ok bool) {
 func stampAt(t time.Time) Stamp {
 	year, month, day := t.UTC().Date()
 	return Stamp{
-		Parts: [3]int{year, int(month), day},
-		Order: YearFirst,
-		Clock: Clock{Millis: int(t.UnixMilli() % dayMillis)},
+		Parts:  [3]int{year, int(month), day},
+		Order:  YearFirst,
+		Millis: int(t.UnixMilli() % dayMillis),
 	}
 }
 

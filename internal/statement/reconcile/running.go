@@ -124,8 +124,8 @@ func (r *Result) open(w *walk, plan *format.Plan, stated []ledger.Amount) error 
 			return &format.Doubt{
 				Reason: table.LineError(oldest.line, "the amount %s has no sign, and no opening balance shows one", oldest.amount),
 				Answers: []format.Answer{
-					{If: "it is money out", Format: format.Format{MoneyOut: format.Positive}},
-					{If: "it is money in", Format: format.Format{MoneyOut: format.Negative}},
+					{If: "it is money out", MoneyOut: format.Positive},
+					{If: "it is money in", MoneyOut: format.Negative},
 				},
 			}
 		}

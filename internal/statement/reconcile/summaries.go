@@ -119,8 +119,8 @@ func LinesInDoubt(lines []int, other string) error {
 		return table.LineError(lines[0], "%s; to skip that many, name them by skip_rows in a --format file", reason)
 	}
 	answers := []format.Answer{
-		{If: which + " is " + other, Format: format.Format{SkipLines: lines}},
-		{If: which + " is a transaction", Format: format.Format{CountLines: lines}},
+		{If: which + " is " + other, SkipLines: lines},
+		{If: which + " is a transaction", CountLines: lines},
 	}
 	for i := 0; i < len(lines) && len(lines) == 2; i++ {
 		only := format.Format{SkipLines: []int{lines[1-i]}, CountLines: []int{lines[i]}}

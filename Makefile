@@ -46,8 +46,12 @@ bench:
 
 # The profile that guides the compiler. Renew it after changing the path that a record takes.
 profile:
-	BALANCER_CPU_PROFILE=$(CURDIR)/bin/cpu.pgo go run ./bench/cmd/bench -only drain -product-only -runs 1 -scale 3 -out bin/profile
-	mv bin/cpu.pgo cmd/balancer/default.pgo
+	go build -pgo=off -o bin/profile/ $(PROGRAMS)
+	set -e; for workload in drain payments mapped avro; do \
+	  BALANCER_CPU_PROFILE=$(CURDIR)/bin/profile/$$workload.pgo \
+	  go run ./bench/cmd/bench -only $$workload -product-only -runs 1 -scale 0.6 -bin bin/profile -out bin/profile; \
+	done
+	go tool pprof -proto bin/profile/*.pgo >cmd/balancer/default.pgo
 
 # 10,000 seeded faults on simulated brokers. Takes flags: make simulate SIMULATE='-jobs join -seed 7 -faults 1 -log'
 simulate:

@@ -43,7 +43,7 @@ var helpFlag = regexp.MustCompile(`^ *((?:-\w, )?--\S+(?:,\.\.\.)?) +(.*?)(?: \(
 // flagRows returns a command's flags as rows of a table.
 func flagRows(t *testing.T, program, command string) (rows []string) {
 	_, flags, _ := strings.Cut(testkit.Run(t, program, command, "--help").Stdout(), "\nFlags:\n")
-	for _, line := range strings.Split(regexp.MustCompile(`\n {10,}`).ReplaceAllString(flags, " "), "\n") {
+	for line := range strings.SplitSeq(regexp.MustCompile(`\n {10,}`).ReplaceAllString(flags, " "), "\n") {
 		m := helpFlag.FindStringSubmatch(strings.Join(strings.Fields(line), " "))
 		if m == nil || strings.Contains(m[1], "--help") {
 			continue
@@ -132,7 +132,7 @@ func runConsoleBlock(t *testing.T, page string) {
 	listen, dir := testkit.FreeAddr(t), t.TempDir()
 	env := append(os.Environ(), "BALANCER_BOOTSTRAP_SERVER="+broker.Addr, "PRODUCER_BOOTSTRAP_SERVER="+broker.Addr, "BALANCER_LISTEN="+listen,
 		"PATH="+filepath.Dir(testkit.Binary(t, "balancer"))+":"+filepath.Dir(testkit.Binary(t, "producer"))+":"+os.Getenv("PATH"))
-	for _, step := range strings.Split(consoleBlock.FindStringSubmatch(page)[1], "\n$ ") {
+	for step := range strings.SplitSeq(consoleBlock.FindStringSubmatch(page)[1], "\n$ ") {
 		line, want, _ := strings.Cut(strings.TrimSpace(step), "\n")
 		if path, ok := strings.CutPrefix(line, "curl localhost:8080"); ok {
 			testkit.Eventually(t, func() error {

@@ -9,9 +9,9 @@ import (
 )
 
 // startReleased starts the release that stored format 1.
-func (i *instance) startReleased(extra ...string) *instance {
+func (i *instance) startReleased() *instance {
 	i.job.t.Helper()
-	i.Process = testkit.StartFormat1Balancer(i.job.t, i.args(extra...)...)
+	i.Process = testkit.StartFormat1Balancer(i.job.t, i.args()...)
 	return i
 }
 

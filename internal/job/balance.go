@@ -207,7 +207,7 @@ func (b *balancer) refuse(s jobapi.Scope, tx *ledger.Transaction, why *jobapi.Re
 		return why
 	}
 	b.entry = ledger.Entry{
-		Transaction: ledger.Transaction{ID: tx.ID, Time: ledger.NoTime}, Outcome: ledger.Dead, Reason: ledger.Reason(why.Reason), At: ledger.Time(s.Now()),
+		ID: tx.ID, Time: ledger.NoTime, Outcome: ledger.Dead, Reason: ledger.Reason(why.Reason), At: ledger.Time(s.Now()),
 	}
 	if b.options.HistoryRetention > 0 && s.Horizon() > 0 { // it is kept for a whole retention from here, by the task's own clock
 		b.entry.At = min(b.entry.At, ledger.Time(s.Horizon())+ledger.Time(b.options.HistoryRetention))

@@ -189,6 +189,6 @@ func findOpenHold(v JournalView, account, id []byte) (*ledger.Entry, error) {
 	if packed == nil {
 		return nil, err
 	}
-	e := &ledger.Entry{Transaction: ledger.Transaction{Account: account, ID: id}}
+	e := &ledger.Entry{Account: account, ID: id}
 	return e, e.Unpack(packed)
 }

@@ -57,7 +57,7 @@ func TestCommandsFollowANaiveTwin(t *testing.T) {
 		}
 		must(0, audit.Complete())
 	})
-	for _, reason := range strings.Fields("insufficient_funds unknown_reference already_settled exceeds_hold not_reversible id_conflict bad_command") {
+	for reason := range strings.FieldsSeq("insufficient_funds unknown_reference already_settled exceeds_hold not_reversible id_conflict bad_command") {
 		if !seen[reason] {
 			t.Errorf("no run has met %s", reason)
 		}

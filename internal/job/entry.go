@@ -78,7 +78,7 @@ func ReadEntry(stored *journal.Entry, e *ledger.Entry) error {
 
 // receipts moves the ids that format 1 kept, each under a key of its own, into the journal.
 var receipts = jobapi.Migration{CellSpace: idSpace, IDSpace: usedID, Convert: func(receipt []byte, now int64) ([]byte, int64, error) {
-	e := ledger.Entry{Outcome: ledger.Remembered, Transaction: ledger.Transaction{ID: []byte("any")}}
+	e := ledger.Entry{Outcome: ledger.Remembered, ID: []byte("any")}
 	err := e.ReadReceipt(receipt)
 	e.At = max(e.Time, 0)
 	return e.Pack(nil), expiryOf(&e, now), err

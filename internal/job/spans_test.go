@@ -115,7 +115,7 @@ func TestWindowsAndSessionsFollowNaiveModels(t *testing.T) {
 		// rapid prefers small numbers and short lists, which would leave the tree flat.
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		width, records := int64(1)<<(4+random.IntN(10)), 1+random.Int64N(2000)
-		m := model{BalanceOptions: BalanceOptions{Retention: ledger.Duration(1 + random.Int64N(2*width))}}
+		m := model{Retention: ledger.Duration(1 + random.Int64N(2*width))}
 		if hop := ledger.Duration(1 + random.IntN(6)); random.IntN(2) == 0 {
 			m.SessionGap = hop
 		} else {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -142,13 +143,14 @@ var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // Spell returns the expression that reads a field. The path begins with json, headers or schema.
 func Spell(field decode.Path) string {
-	source := field[0]
+	var source strings.Builder
+	source.WriteString(field[0])
 	for _, name := range field[1:] {
 		if plainName.MatchString(name) {
-			source += "." + name
+			source.WriteString("." + name)
 		} else {
-			source += "[" + strconv.Quote(name) + "]"
+			source.WriteString("[" + strconv.Quote(name) + "]")
 		}
 	}
-	return source
+	return source.String()
 }

@@ -85,7 +85,7 @@ func (s *simulation) importAndCompare(path, name string) {
 		ctx, kill := context.WithCancel(s.t.Context())
 		n := newNetwork(s.cluster)
 		timer := time.AfterFunc(time.Duration(try*try)*time.Millisecond, kill)
-		_, err := backup.Import(kafka.Connect(ctx, s.config(n)), file, backup.ImportOptions{Names: backup.Names{Group: name, Output: name}, Partitions: options.Partitions})
+		_, err := backup.Import(kafka.Connect(ctx, s.config(n)), file, backup.ImportOptions{Group: name, Output: name, Partitions: options.Partitions})
 		killed := !timer.Stop()
 		kill()
 		if !killed {

@@ -35,7 +35,7 @@ func TestAFileHasEachKeysLastRecord(t *testing.T) {
 	last := map[string]string{}
 	for n := range int64(5000) {
 		item := Item{Kind: []Kind{Row, State, Transit}[random.IntN(3)], Task: random.Int32N(3),
-			Record: kafka.Record{Key: fmt.Append(nil, random.IntN(100)), Value: some(), Timestamp: n - 1, Offset: n}}
+			Key: fmt.Append(nil, random.IntN(100)), Value: some(), Timestamp: n - 1, Offset: n}
 		name := fmt.Sprintf("%c %d %s", item.Kind, item.Task, item.Key)
 		if item.Kind == Transit {
 			item.Key, item.Headers, name = some(), []kafka.Header{{Key: []byte("h"), Value: some()}}, fmt.Sprintf("t %d %05d", item.Task, n)

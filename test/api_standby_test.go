@@ -69,10 +69,14 @@ func TestNewInstanceWarmsUpBeforeTasksMove(t *testing.T) {
 	old := j.start()
 	old.Eventually(func() error { return j.CaughtUp(j.group, j.in) })
 
-	// The newcomer can join the group, but fetch nothing.
+	// The newcomer can join the group, but from then on fetch nothing.
 	proxy, release := j.Proxy(), make(chan struct{})
+	var joined atomic.Bool
 	proxy.Set(func(m testkit.Message) testkit.Verdict {
-		if m.Key == kmsg.Fetch {
+		if m.Key == kmsg.JoinGroup {
+			joined.Store(true)
+		}
+		if m.Key == kmsg.Fetch && joined.Load() {
 			select {
 			case <-release:
 			case <-t.Context().Done():

@@ -75,8 +75,14 @@ func TestAdoptTakesOutputAndOffsetsAsTheyStand(t *testing.T) {
 
 	// Once it has taken over, the flag adopts nothing more.
 	a.Stop()
+	want := j.Table(j.out)["A"]
 	j.Send(j.out, testkit.Record("A", balanceJSON(4, 999)))
-	a.start("--adopt").wantHalt(j.out)
+	a.start("--adopt").Eventually(func() error {
+		if got := j.Table(j.out)["A"]; got != want {
+			return fmt.Errorf("A is %s, want %s again", got, want)
+		}
+		return nil
+	})
 }
 
 func TestAdoptHaltsOnAnOutputThatHasLostRecords(t *testing.T) {

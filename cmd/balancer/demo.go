@@ -40,7 +40,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	if err := kong.ApplyDefaults(&run); err != nil {
 		return err
 	}
-	run.Instance.HTTP.APIToken = c.APIToken
+	run.Instance.HTTP.APIToken, run.Instance.HTTP.quiet = c.APIToken, true
 	listener, err := c.listen(ctx, run.Instance.HTTP.Listen)
 	if err != nil {
 		return err

@@ -25,6 +25,8 @@ type httpFlags struct {
 	TLSCert   string `placeholder:"FILE" help:"A PEM certificate chain. With it HTTP is served, and other instances are called, over TLS."`
 	TLSKey    string `placeholder:"FILE" help:"The PEM key of --tls-cert."`
 	TLSCA     string `name:"tls-ca" placeholder:"FILE" help:"The PEM authorities that sign the other instances' certificates (default: the system's)."`
+
+	quiet bool // the demo says in its own words what it has started
 }
 
 // serve runs the job and its HTTP server until ctx ends or either fails.
@@ -54,7 +56,9 @@ func (h *httpFlags) serveOn(ctx context.Context, listener net.Listener, options 
 	if err != nil {
 		return err
 	}
-	logStart(options, listener)
+	if !h.quiet {
+		logStart(options, listener)
+	}
 	registry := cli.NewRegistry("balancer")
 	registry.MustRegister(engine.Collectors()...)
 	settings.Engine, settings.Job, settings.Group, settings.Metrics = engine, options.Job, options.Group, cli.MetricsHandler(registry)

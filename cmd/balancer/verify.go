@@ -19,8 +19,8 @@ type verifyCommand struct {
 }
 
 func (*verifyCommand) Help() string {
-	return `Recomputes every balance from the committed input, as far as the job has come, and holds the output and the dead
-letters against it. It only reads from Kafka, and is safe beside running instances. The exit code is 0 if
+	return `Recomputes every balance from the committed input, as far as the job has come, and compares them with the output and the dead
+letters. It only reads from Kafka, and is safe beside running instances. The exit code is 0 if
 everything was checked and nothing differs, and 4 if nothing differs but something could not be checked.
 
 Examples:

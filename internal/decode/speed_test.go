@@ -34,7 +34,8 @@ func TestEveryFormatGivesTheSameDocumentWithoutAllocating(t *testing.T) {
 	records := payments(r)
 	for format, raw := range records {
 		expect(t, r.Decoder, string(raw), string(records["JSON"]))
-		if allocations := testing.AllocsPerRun(100, func() { _, _ = r.Decode(raw) }); allocations > 0 {
+		allocations := testing.AllocsPerRun(100, func() { _, _ = r.Decode(raw) })
+		if allocations > 0 && !testkit.RaceDetector() { // which turns some of the compiler's optimizations off
 			t.Errorf("%s: %v allocations a record", format, allocations)
 		}
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 
 	"bankbalance/internal/kafka"
@@ -69,6 +70,9 @@ func (w *Worker) deliver(t *Task, i int) error {
 			return failure
 		}
 		err = failure
+	}
+	if why := cmp.Or(w.scope.report, w.scope.decline); err == nil && why != nil { // a message has no record that could be written as a letter
+		err = why
 	}
 	if err != nil {
 		return layout.Halted("Nothing is lost. If the cause is a topic's limit, raise that; else delete the state folder and start again",

@@ -31,18 +31,25 @@ func checkClaim(client *kafka.Client, l *layout.Layout, writers []int64) error {
 	if err != nil {
 		return err
 	}
+	var first int64
 	err = read.Each(client, read.Options{AheadBytes: 256 << 10}, spans, func(chunk *read.Chunk) error {
-		switch {
-		case len(chunk.Committers) == 0:
+		if len(chunk.Committers) == 0 {
 			return nil
-		case slices.Contains(writers, chunk.Committers[0]):
-			return errFound
 		}
-		return layout.Halted("Use that job's --group, or another output topic. If that job is given up and the topic is empty, delete the topic",
-			"a job with another --group has started on the output topic %s, so each result would be written twice", l.Output.Name)
+		first = chunk.Committers[0]
+		return errFound
 	})
-	if errors.Is(err, errFound) {
+	if !errors.Is(err, errFound) {
+		return err
+	}
+	if slices.Contains(writers, first) {
 		return nil
 	}
-	return err
+	// Where the first start's marker was slow, that of another of the job's own instances can have come before it.
+	positions, err := LatestPositions(client, l.State.Topic)
+	if err != nil || slices.ContainsFunc(positions, func(p *layout.Position) bool { return p != nil && slices.Contains(p.Writers, first) }) {
+		return err
+	}
+	return layout.Halted("Use that job's --group, or another output topic. If that job is given up and the topic is empty, delete the topic",
+		"a job with another --group has started on the output topic %s, so each result would be written twice", l.Output.Name)
 }

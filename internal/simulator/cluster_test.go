@@ -20,6 +20,8 @@ import (
 // A cluster is kfake, behind a layer that takes away some of its kindness.
 type cluster struct {
 	fake        *kfake.Cluster
+	open        sync.RWMutex // a direct call of a closed kfake never returns, and late requests may still come
+	closed      bool
 	addresses   []string // by node id
 	network     kfake.VirtualNetwork
 	coordinator coordinator
@@ -49,7 +51,20 @@ func newCluster(fetchBytes int32) (*cluster, error) {
 
 func (c *cluster) close() {
 	c.coordinator.markerWriters.Wait()
+	c.open.Lock()
+	c.closed = true
+	c.open.Unlock()
 	c.fake.Close()
+}
+
+// topicByID returns nil for an unknown id, and once the cluster is closed.
+func (c *cluster) topicByID(id [16]byte) *kfake.TopicInfo {
+	c.open.RLock()
+	defer c.open.RUnlock()
+	if c.closed {
+		return nil
+	}
+	return c.fake.TopicIDInfo(id)
 }
 
 func (c *cluster) node(address string) int32 { return int32(slices.Index(c.addresses, address)) }
@@ -107,7 +122,7 @@ func (c *cluster) join(node int32, request *kmsg.JoinGroupRequest) kmsg.Response
 func (c *cluster) fetch(node int32, request *kmsg.FetchRequest) kmsg.Response {
 	names := map[[16]byte]string{}
 	for t, topic := range request.Topics {
-		if info := c.fake.TopicIDInfo(topic.TopicID); info != nil {
+		if info := c.topicByID(topic.TopicID); info != nil {
 			names[topic.TopicID], request.Topics[t].Topic = info.Topic, info.Topic
 		}
 		for i := range topic.Partitions {
